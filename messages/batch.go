@@ -1,0 +1,103 @@
+package messages
+
+// StartGenerator asks the JobGenerator to replay its logged batches and start its timer.
+// A second one starts nothing.
+type StartGenerator struct{}
+
+// GenerateJobs tells the JobGenerator that the batches up to Time are due.
+type GenerateJobs struct{ Time Time }
+
+// AllocateBlocks asks the ReceiverTracker to move every queued block to the batch of Time.
+// The reply is [BlocksAllocated]. A time that is not after the last one changes nothing, and
+// is answered with the recorded batch.
+type AllocateBlocks struct {
+	Time  Time
+	Final bool // becomes the batch's Final
+}
+
+// BlocksAllocated answers [AllocateBlocks].
+type BlocksAllocated struct {
+	Batch Batch
+	Err   error
+}
+
+// Job is one step of a batch: an output, or the update of the state.
+type Job struct {
+	Index int // tells the graph which step is meant
+	Name  string
+}
+
+// SubmitJobSet asks the JobScheduler to run a batch's jobs, in order. The reply is
+// [BatchCompleted] or [BatchFailed].
+type SubmitJobSet struct {
+	Time Time
+	Jobs []Job
+}
+
+// RunTask asks an Executor to run its node's share of a job. The reply is [TaskFinished].
+type RunTask struct {
+	Time Time
+	Job  Job
+}
+
+// TaskFinished answers [RunTask].
+type TaskFinished struct {
+	Time Time
+	Job  Job
+	Err  error
+}
+
+// BatchCompleted says that every job of a batch has succeeded.
+type BatchCompleted struct{ Time Time }
+
+// BatchFailed says that a job of a batch has failed. No later job runs.
+type BatchFailed struct {
+	Time Time
+	Err  error
+}
+
+// ClearMetadata has the JobGenerator drop what the graph held for a completed batch.
+type ClearMetadata struct{ Time Time }
+
+// DoCheckpoint goes from the JobGenerator to itself and on to the CheckpointWriter: once when
+// a batch's jobs are submitted, and once, with Completed set, when its state is encoded.
+// Only the second is answered, by [CheckpointWritten].
+type DoCheckpoint struct {
+	Time      Time
+	Completed bool
+}
+
+// CheckpointWritten answers [DoCheckpoint] once the checkpoint is durable.
+type CheckpointWritten struct {
+	Time Time
+	Err  error
+}
+
+// ClearCheckpointData has the JobGenerator let go of what a replay up to Time would need.
+type ClearCheckpointData struct{ Time Time }
+
+// CleanupOldBatches asks the ReceiverTracker to forget the batches up to and including Time.
+// The reply is [BatchesCleaned].
+type CleanupOldBatches struct{ Time Time }
+
+// BatchesCleaned answers [CleanupOldBatches].
+type BatchesCleaned struct {
+	Time Time
+	Err  error
+}
+
+// BatchCommitted tells the job's owner that the batches up to Time will never run again.
+type BatchCommitted struct{ Time Time }
+
+// StopGenerator asks the JobGenerator to run a last batch at once and commit it. The reply is
+// [GeneratorStopped]. Send it after [ReceiversStopped].
+type StopGenerator struct {
+	// Final says that no run will continue this one, so windows must report what they hold.
+	Final bool
+}
+
+// GeneratorStopped answers [StopGenerator].
+type GeneratorStopped struct{}
+
+// Failed tells the job's owner that an actor cannot go on. The actor ignores all later messages.
+type Failed struct{ Err error }
