@@ -1,0 +1,75 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// keptClaims is how many claim segments outlive the rest of the log. A paused writer's next
+// number is its successor's claim, so it is fenced for as long as that segment exists.
+const keptClaims = 100
+
+// Claim starts a new epoch by writing m to the log, and deletes the files of earlier epochs
+// that nothing refers to. It fails with [ErrFenced] if anyone has written since [Recover].
+//
+// The manifest m is a first one, or the recovered one with the new program's Operators and
+// NextTable. Its Time and Files are ignored, as only checkpoints change them.
+func (r *Recovered) Claim(ctx context.Context, m Manifest) (*Log, error) {
+	l := &Log{store: r.store, epoch: r.epoch + 1, writer: randomID(), next: r.newest + 1, ledger: r.ledger}
+	claim := l.next
+	manifest, err := r.successor(m, claim)
+	if err != nil {
+		return nil, err
+	}
+	if l.ledger == nil {
+		l.ledger = newLedger(manifest.Time)
+	}
+	if err := l.write(ctx, record{Manifest: &manifest}); err != nil {
+		return nil, err
+	}
+	l.adopt(manifest)
+
+	// The number may have been free only because a live writer had used and deleted it.
+	names, err := list(ctx, r.store)
+	if err != nil {
+		return nil, err
+	}
+	if newest := newestSegment(names); newest > claim {
+		return nil, file{r.store, segmentName(newest)}.fenced()
+	}
+	if err := l.delete(ctx, slices.DeleteFunc(names, l.keeps)); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// successor returns the manifest for the claim with the given segment number.
+func (r *Recovered) successor(m Manifest, claim uint64) (storedManifest, error) {
+	next := storedManifest{Job: m.Job, Interval: int64(m.Interval), Zero: int64(m.Zero), Time: int64(m.Zero), From: claim}
+	if old := r.manifest; old != nil {
+		if old.Job != next.Job || old.Interval != next.Interval || old.Zero != next.Zero {
+			return next, fmt.Errorf("journal: the checkpoint is of job %q with interval %d ms and zero time %d, not %q with %d ms and %d",
+				old.Job, old.Interval, old.Zero, next.Job, next.Interval, next.Zero)
+		}
+		next = *old
+		next.Torn = slices.Concat(old.Torn, r.torn)
+	}
+	next.Operators, next.NextTable = convert(m.Operators, storeOperator), m.NextTable
+	next.Claims = slices.Concat(next.Claims[max(0, len(next.Claims)-keptClaims+1):], []uint64{claim})
+	return next, nil
+}
+
+// keeps reports whether the sweep after a claim leaves a file alone.
+func (l *Log) keeps(name string) bool {
+	switch parsed := parseName(name); parsed.kind {
+	case segmentKind:
+		return l.manifest.keepsSegment(parsed.number)
+	case blocksKind:
+		return parsed.epoch >= l.epoch || l.ledger.files[name] != nil
+	case stateKind:
+		return parsed.epoch >= l.epoch || l.manifest.keepsState(name)
+	default:
+		return true
+	}
+}

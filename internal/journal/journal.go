@@ -1,0 +1,79 @@
+// Package journal reads and writes what a job keeps in its checkpoint storage: a log of the
+// tracker's events and of manifests, files of blocks, and files of state.
+//
+// Begin with [Recover], which changes nothing, and then [Recovered.Claim], which fences off
+// any earlier writer and returns the [Log]. Write blocks and state under that log's epoch
+// before referring to them in [Log.Append] and [Log.Checkpoint]; the log deletes them once
+// they are no longer needed. The formats are in docs/formats.md.
+package journal
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/millrace/millrace/internal/storage"
+	"github.com/millrace/millrace/messages"
+)
+
+var (
+	// ErrCorrupt says that a file is damaged or missing. The error names the file and offset.
+	ErrCorrupt = errors.New("checkpoint is damaged")
+	// ErrNewerFormat says that a file was written in a format that this release cannot read.
+	ErrNewerFormat = errors.New("checkpoint has a newer format")
+	// ErrFenced says that another writer has taken over the log.
+	ErrFenced = errors.New("another process has taken over the checkpoint")
+)
+
+// Manifest describes a checkpoint.
+type Manifest struct {
+	Job       string
+	Interval  messages.Time
+	Zero      messages.Time
+	Time      messages.Time // the last checkpointed batch; Zero at first
+	Operators []Operator
+	NextTable uint32
+	Files     []StateFile // oldest first; the journal maintains it
+}
+
+// Operator is a part of the graph that keeps state.
+type Operator struct {
+	Name, Kind, Settings string
+	Tables               []Table
+}
+
+// Table is one map of an operator's state.
+type Table struct {
+	ID         uint32
+	Name       string
+	Key, Value string // descriptions of the types, opaque to the journal
+}
+
+// StateFile names a file of sections.
+type StateFile struct {
+	Name  string
+	Bytes int64
+	Base  bool // part of a full checkpoint; set by the journal
+	Level int  // how many rounds of merging made it; set by the journal
+}
+
+// file names an object in errors.
+type file struct {
+	store storage.Storage
+	name  string
+}
+
+func (f file) String() string {
+	if place, ok := f.store.(fmt.Stringer); ok {
+		return place.String() + "/" + f.name
+	}
+	return f.name
+}
+
+func (f file) corrupt(offset int64, format string, args ...any) error {
+	return fmt.Errorf("journal: %w: %v at offset %d: %w; restore the checkpoint from a copy, or start afresh with an empty one",
+		ErrCorrupt, f, offset, fmt.Errorf(format, args...))
+}
+
+var errMissing = errors.New("the file is missing")
+
+func (f file) missing() error { return f.corrupt(0, "%w", errMissing) }

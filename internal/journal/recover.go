@@ -1,0 +1,153 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/millrace/millrace/internal/storage"
+	"github.com/millrace/millrace/messages"
+)
+
+// recoverAttempts bounds how often Recover starts over because a live writer deleted a file.
+const recoverAttempts = 50
+
+// Recovered is what a storage holds.
+type Recovered struct {
+	Manifest    *Manifest                    // nil if nothing was ever stored
+	Batches     []messages.Batch             // those logged after Manifest.Time, in order
+	Unallocated []messages.ReceivedBlockInfo // added after the last batch, in order
+
+	store    storage.Storage
+	newest   uint64 // the last segment's number
+	epoch    int64
+	manifest *storedManifest
+	torn     []storedTear // found now, and not yet in a manifest
+	ledger   *ledger
+}
+
+// Recover reads the log and checks that the files it refers to exist. It changes nothing, and
+// may run while an earlier writer is still at work.
+func Recover(ctx context.Context, s storage.Storage) (*Recovered, error) {
+	var previous error
+	for range recoverAttempts {
+		names, err := list(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		r := &Recovered{store: s, newest: newestSegment(names)}
+		if err = r.load(ctx, names); err == nil {
+			return r, nil
+		}
+		// A writer deletes a file only after a manifest that does without it, so the same
+		// file is missing twice only if it is lost.
+		if !errors.Is(err, errMissing) || previous != nil && previous.Error() == err.Error() {
+			return nil, err
+		}
+		previous = err
+	}
+	return nil, fmt.Errorf("journal: %w: the log changed during each of %d attempts to read it", ErrFenced, recoverAttempts)
+}
+
+func list(ctx context.Context, s storage.Storage) ([]string, error) {
+	names, err := s.List(ctx, "")
+	if err != nil {
+		return nil, fmt.Errorf("journal: listing the checkpoint: %w", err)
+	}
+	return names, nil
+}
+
+func (r *Recovered) load(ctx context.Context, names []string) error {
+	records, err := r.readBack(ctx)
+	if err != nil {
+		return err
+	}
+	if r.manifest == nil {
+		return r.checkFresh(names, records)
+	}
+	r.Manifest = r.manifest.load()
+	if err := r.replay(records); err != nil {
+		return err
+	}
+	needed := convert(r.manifest.Files, func(f storedFile) string { return f.Name })
+	for _, name := range append(needed, slices.Sorted(maps.Keys(r.ledger.files))...) {
+		if _, found := slices.BinarySearch(names, name); !found {
+			return file{r.store, name}.missing()
+		}
+	}
+	return nil
+}
+
+// readBack reads from the newest segment back to the oldest that the latest manifest needs,
+// and returns the records oldest first.
+func (r *Recovered) readBack(ctx context.Context) (records []*record, err error) {
+	for number := r.newest; number > 0 && (r.manifest == nil || number >= r.manifest.From); number-- {
+		s, err := readSegment(ctx, r.store, number)
+		if err != nil {
+			return nil, err
+		}
+		if s.cut != nil {
+			if len(records) == 0 {
+				r.torn = append(r.torn, s.tear)
+			} else if !r.dropped(s.tear) {
+				return nil, s.cut
+			}
+		}
+		if s.record == nil {
+			continue
+		}
+		records = append(records, s.record)
+		if r.manifest == nil && s.record.Manifest != nil {
+			r.manifest, r.epoch = s.record.Manifest, s.record.Epoch
+		}
+	}
+	slices.Reverse(records)
+	return records, nil
+}
+
+// dropped reports whether a cut segment is, or once was, the log's torn tail.
+func (r *Recovered) dropped(tear storedTear) bool {
+	return slices.Contains(r.torn, tear) || r.manifest != nil && slices.Contains(r.manifest.Torn, tear)
+}
+
+// checkFresh refuses to take what is left of a checkpoint for an empty one.
+func (r *Recovered) checkFresh(names []string, records []*record) error {
+	if len(records) > 0 {
+		return file{r.store, segmentName(records[0].Number)}.corrupt(headerSize, "the log does not begin with a manifest")
+	}
+	for _, name := range names {
+		if kind := parseName(name).kind; kind == blocksKind || kind == stateKind {
+			return file{r.store, name}.corrupt(0, "it has no log, as %w", errMissing)
+		}
+	}
+	return nil
+}
+
+func (r *Recovered) replay(records []*record) error {
+	r.ledger = newLedger(r.manifest.Time)
+	// The events up to the checkpointed batch's allocation are part of the checkpoint.
+	reached := r.manifest.Time == r.manifest.Zero
+	for _, record := range records {
+		for _, event := range record.Events {
+			switch {
+			case !reached:
+				reached = event.Allocated != nil && event.Allocated.Time == r.manifest.Time
+			case event.Added != nil:
+				r.ledger.add(*event.Added)
+			case event.Allocated != nil:
+				blocks, err := r.ledger.allocate(event.Allocated, record.Number)
+				if err != nil {
+					return file{r.store, segmentName(record.Number)}.corrupt(headerSize, "%w", err)
+				}
+				r.Batches = append(r.Batches, event.Allocated.load(blocks))
+			}
+		}
+	}
+	if !reached {
+		return file{r.store, segmentName(r.manifest.From)}.corrupt(headerSize, "it lacks batch %d", r.manifest.Time)
+	}
+	r.Unallocated = convert(r.ledger.waiting, storedBlock.load)
+	return nil
+}
