@@ -12,3 +12,6 @@ func String(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b))
 
 // Bytes returns the bytes of s without copying them. They must not be written.
 func Bytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
+// MaxFields is the length of the longest string that [Fields] splits.
+const MaxFields = 128

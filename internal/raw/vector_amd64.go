@@ -1,0 +1,74 @@
+//go:build !purego
+
+package raw
+
+import (
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+var hasAVX512 = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VL && cpu.X86.HasBMI2
+
+// HasFields reports whether [Fields] can ever succeed on this machine.
+var HasFields = hasAVX512 && cpu.X86.HasAVX512VBMI && cpu.X86.HasAVX512VBMI2
+
+// Fields appends the fields of s, as [strings.Fields] gives them. It appends nothing
+// and reports false if s is longer than [MaxFields] or may hold a space beyond ASCII,
+// or if the machine lacks the instructions.
+func Fields(dst []string, s string) (_ []string, ok bool) {
+	if !HasFields || len(s) > MaxFields {
+		return dst, false
+	}
+	var edges [MaxFields/2 + 1][2]uint8
+	n := fieldEdgesAVX512(s, &edges)
+	if n < 0 {
+		return dst, false
+	}
+	used := len(dst)
+	if n > cap(dst)-used {
+		dst = slices.Grow(dst, n)
+	}
+	dst = dst[:used+n]
+	text, fields := unsafe.Pointer(unsafe.StringData(s)), dst[used:]
+	for i := range edges[:n] {
+		from, to := int(edges[i][0]), int(edges[i][1])
+		*(*stringHeader)(unsafe.Pointer(&fields[i])) = stringHeader{unsafe.Add(text, from), to - from}
+	}
+	return dst, true
+}
+
+// stringHeader builds a string without the checks of [unsafe.String].
+type stringHeader struct {
+	data unsafe.Pointer
+	len  int
+}
+
+func packStrings(first unsafe.Pointer, stride uintptr, keys []Packed, hashes []uint32, index []Group) {
+	if hasAVX512 {
+		packStringsAVX512(first, stride, keys, hashes, index)
+	} else {
+		packStringsPortable(first, stride, keys, hashes)
+	}
+}
+
+func probe(index []Group, hashes, found []uint32, first unsafe.Pointer, stride uintptr, count uint32) {
+	if cpu.X86.HasAVX2 {
+		probeAVX2(index, hashes, found, first, stride, count)
+	} else {
+		probePortable(index, hashes, found, first, stride, count)
+	}
+}
+
+// fieldEdgesAVX512 writes where each field of s starts and ends and returns how many
+// there are, or -1 if a byte of s could begin a space beyond ASCII.
+//
+//go:noescape
+func fieldEdgesAVX512(s string, edges *[MaxFields/2 + 1][2]uint8) int
+
+//go:noescape
+func packStringsAVX512(first unsafe.Pointer, stride uintptr, keys []Packed, hashes []uint32, index []Group)
+
+//go:noescape
+func probeAVX2(index []Group, hashes, found []uint32, first unsafe.Pointer, stride uintptr, count uint32)

@@ -1,0 +1,230 @@
+//go:build !purego
+
+#include "textflag.h"
+
+// A byte b is in one of these two sets when set[b%64] == b.
+// The spaces of ASCII: 09 to 0d, and 20.
+DATA spaces<>+0(SB)/8, $0x0000000000000001
+DATA spaces<>+8(SB)/8, $0x00000d0c0b0a0900
+DATA spaces<>+16(SB)/8, $0x0000000000000000
+DATA spaces<>+24(SB)/8, $0x0000000000000000
+DATA spaces<>+32(SB)/8, $0x0000000000000020
+DATA spaces<>+40(SB)/8, $0x0000000000000000
+DATA spaces<>+48(SB)/8, $0x0000000000000000
+DATA spaces<>+56(SB)/8, $0x0000000000000000
+GLOBL spaces<>(SB), RODATA|NOPTR, $64
+
+// The first bytes of all other spaces: c2, e1, e2 and e3.
+DATA leads<>+0(SB)/8, $0x0000000000c20001
+DATA leads<>+8(SB)/8, $0x0000000000000000
+DATA leads<>+16(SB)/8, $0x0000000000000000
+DATA leads<>+24(SB)/8, $0x0000000000000000
+DATA leads<>+32(SB)/8, $0x00000000e3e2e100
+DATA leads<>+40(SB)/8, $0x0000000000000000
+DATA leads<>+48(SB)/8, $0x0000000000000000
+DATA leads<>+56(SB)/8, $0x0000000000000000
+GLOBL leads<>(SB), RODATA|NOPTR, $64
+
+// The numbers 0 to 127.
+DATA offsets<>+0(SB)/8, $0x0706050403020100
+DATA offsets<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+DATA offsets<>+16(SB)/8, $0x1716151413121110
+DATA offsets<>+24(SB)/8, $0x1f1e1d1c1b1a1918
+DATA offsets<>+32(SB)/8, $0x2726252423222120
+DATA offsets<>+40(SB)/8, $0x2f2e2d2c2b2a2928
+DATA offsets<>+48(SB)/8, $0x3736353433323130
+DATA offsets<>+56(SB)/8, $0x3f3e3d3c3b3a3938
+DATA offsets<>+64(SB)/8, $0x4746454443424140
+DATA offsets<>+72(SB)/8, $0x4f4e4d4c4b4a4948
+DATA offsets<>+80(SB)/8, $0x5756555453525150
+DATA offsets<>+88(SB)/8, $0x5f5e5d5c5b5a5958
+DATA offsets<>+96(SB)/8, $0x6766656463626160
+DATA offsets<>+104(SB)/8, $0x6f6e6d6c6b6a6968
+DATA offsets<>+112(SB)/8, $0x7776757473727170
+DATA offsets<>+120(SB)/8, $0x7f7e7d7c7b7a7978
+GLOBL offsets<>(SB), RODATA|NOPTR, $128
+
+// func fieldEdgesAVX512(s string, edges *[65][2]uint8) int
+//
+// Both halves of 128 bytes are always done, since a branch on the length of a line
+// cannot be predicted. Masks keep the loads inside s. Only registers from Z16 up are
+// used, which need no VZEROUPPER.
+TEXT ·fieldEdgesAVX512(SB), NOSPLIT, $0-32
+	MOVQ s_base+0(FP), SI
+	MOVQ s_len+8(FP), CX
+	MOVQ edges+16(FP), DI
+
+	// R8 and R9 have a bit for each byte of s in the first and second half.
+	MOVQ    $-1, AX
+	XORL    BX, BX
+	BZHIQ   CX, AX, R8
+	MOVQ    CX, DX
+	SUBQ    $64, DX
+	CMOVQLT BX, DX
+	BZHIQ   DX, AX, R9
+	KMOVQ   R8, K1
+	KMOVQ   R9, K2
+	VMOVDQU8.Z (SI), K1, Z16
+	VMOVDQU8.Z 64(SI), K2, Z17
+
+	VPERMB   leads<>(SB), Z16, Z18
+	VPERMB   leads<>(SB), Z17, Z19
+	VPCMPEQB Z16, Z18, K3
+	VPCMPEQB Z17, Z19, K4
+	KORTESTQ K3, K4
+	JNZ      unicode
+
+	// R8 and R9 keep the bytes that are not spaces.
+	VPERMB spaces<>(SB), Z16, Z18
+	VPERMB spaces<>(SB), Z17, Z19
+	VPCMPB $4, Z16, Z18, K1, K1
+	VPCMPB $4, Z17, Z19, K2, K2
+	KMOVQ  K1, R8
+	KMOVQ  K2, R9
+
+	// An edge is a bit that differs from the one before it.
+	MOVQ R8, AX
+	MOVQ R9, BX
+	ADDQ AX, AX
+	ADCQ BX, BX
+	XORQ AX, R8
+	XORQ BX, R9
+
+	KMOVQ         R8, K1
+	KMOVQ         R9, K2
+	POPCNTQ       R8, R8
+	POPCNTQ       R9, R9
+	VMOVDQU8      offsets<>(SB), Z16
+	VMOVDQU8      offsets<>+64(SB), Z17
+	VPCOMPRESSB   Z16, K1, Z16
+	VPCOMPRESSB   Z17, K2, Z17
+	VMOVDQU8      Z16, (DI)
+	VMOVDQU8      Z17, (DI)(R8*1)
+
+	// A field that reaches byte 128 has no edge to end it.
+	ADDQ R9, R8
+	MOVB CX, (DI)(R8*1)
+	INCQ R8
+	SHRQ $1, R8
+	MOVQ R8, ret+24(FP)
+	RET
+
+unicode:
+	MOVQ $-1, ret+24(FP)
+	RET
+
+// func packStringsAVX512(first unsafe.Pointer, stride uintptr, keys []Packed, hashes []uint32, index []Group)
+TEXT ·packStringsAVX512(SB), NOSPLIT, $0-88
+	MOVQ  first+0(FP), SI
+	MOVQ  keys_base+16(FP), DI
+	MOVQ  keys_len+24(FP), BX
+	MOVQ  hashes_base+40(FP), R8
+	MOVQ  index_base+64(FP), R9
+	MOVQ  index_len+72(FP), R10
+	DECQ  R10
+	MOVQ  $0x9e3779b97f4a7c15, R11
+	MOVQ  ·seed+0(SB), R12
+	MOVL  $16, R13
+	LEAQ  (R8)(BX*4), R8
+	NEGQ  BX
+	JZ    done
+
+next:
+	// CX is the length, or 16 for a long string, of which no byte is loaded.
+	MOVQ       8(SI), CX
+	CMPQ       CX, R13
+	CMOVQHI    R13, CX
+	MOVQ       (SI), AX
+	LEAQ       prefixes<>(SB), DX
+	KMOVW      (DX)(CX*2), K1
+	VMOVDQU8.Z (AX), K1, X16
+	VMOVQ      X16, AX
+	VPEXTRQ    $1, X16, DX
+	SHLQ       $56, CX
+	ORQ        CX, DX
+	MOVQ       AX, (DI)
+	MOVQ       DX, 8(DI)
+
+	// Packed.Hash
+	XORQ  R12, AX
+	XORQ  ·seed+8(SB), DX
+	MULXQ AX, AX, DX
+	XORQ  DX, AX
+	IMULQ R11, AX
+	SHRQ  $32, AX
+	ORL   $0x80000000, AX
+	MOVL  AX, (R8)(BX*4)
+
+	ANDL       R10, AX
+	ADDQ       AX, AX
+	PREFETCHT0 (R9)(AX*8)
+
+	ADDQ stride+8(FP), SI
+	ADDQ $16, DI
+	INCQ BX
+	JNZ  next
+
+done:
+	RET
+
+// Sixteen-bit masks of the first 0 to 15 bytes, and then of none.
+DATA prefixes<>+0(SB)/8, $0x0007000300010000
+DATA prefixes<>+8(SB)/8, $0x007f003f001f000f
+DATA prefixes<>+16(SB)/8, $0x07ff03ff01ff00ff
+DATA prefixes<>+24(SB)/8, $0x7fff3fff1fff0fff
+DATA prefixes<>+32(SB)/8, $0x0000000000000000
+GLOBL prefixes<>(SB), RODATA|NOPTR, $40
+
+// func probeAVX2(index []Group, hashes, found []uint32, first unsafe.Pointer, stride uintptr, count uint32)
+TEXT ·probeAVX2(SB), NOSPLIT, $0-92
+	MOVQ index_base+0(FP), R9
+	MOVQ index_len+8(FP), R10
+	MOVQ hashes_base+24(FP), SI
+	MOVQ hashes_len+32(FP), CX
+	MOVQ found_base+48(FP), DI
+	MOVQ first+72(FP), R8
+	MOVQ stride+80(FP), R11
+
+	// X2 masks an entry's number and X3 holds count.
+	LEAQ         -1(R10)(R10*1), AX
+	VMOVD        AX, X2
+	VPBROADCASTD X2, X2
+	MOVL         count+88(FP), AX
+	VMOVD        AX, X3
+	DECQ         R10
+
+	// An entry may straddle two cache lines: R12 is up to 63 bytes into the first one.
+	MOVL    $64, R12
+	CMPQ    R11, R12
+	CMOVQCS R11, R12
+	LEAQ    -1(R8)(R12*1), R12
+
+	XORL BX, BX
+	JMP  test
+
+next:
+	MOVL         (SI)(BX*4), AX
+	VPBROADCASTD (SI)(BX*4), X0
+	ANDL         R10, AX
+	ADDQ         AX, AX
+
+	// Group.Match
+	VPANDN  X0, X2, X0
+	VPXOR   (R9)(AX*8), X0, X0
+	VPSHUFD $0x4e, X0, X1
+	VPMINUD X1, X0, X0
+	VPSHUFD $0xb1, X0, X1
+	VPMINUD X3, X0, X0
+	VPMINUD X1, X0, X0
+	VMOVD   X0, AX
+	MOVL    AX, (DI)(BX*4)
+
+	IMULQ      R11, AX
+	PREFETCHT0 (R8)(AX*1)
+	PREFETCHT0 (R12)(AX*1)
+	INCQ       BX
+
+test:
+	CMPQ BX, CX
+	JLT  next
+	RET
