@@ -10,13 +10,18 @@ die() {
 
 have() { PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null; }
 
-# apt_install PACKAGE... installs Debian packages, through sudo for a normal user.
-apt_install() {
-	have apt-get || die "install these with your system's package manager: $*"
+# apt_get ARGUMENT... runs apt-get quietly, through sudo for a normal user.
+apt_get() {
 	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
 	((EUID == 0)) || apt=(sudo "${apt[@]}")
-	"${apt[@]}" update
-	"${apt[@]}" install -y --no-install-recommends "$@" >/dev/null
+	"${apt[@]}" "$@" >/dev/null
+}
+
+# apt_install PACKAGE... installs Debian packages.
+apt_install() {
+	have apt-get || die "install these with your system's package manager: $*"
+	apt_get update
+	apt_get install -y --no-install-recommends "$@"
 }
 
 # need COMMAND PACKAGE installs the Debian package unless the command exists.
