@@ -1,0 +1,22 @@
+import org.apache.flink.configuration.Configuration;
+
+/** Settings shared by the Flink peers. */
+final class LocalFlink {
+    /** Returns a configuration that listens on loopback only and reuses objects. */
+    static Configuration configuration() {
+        Configuration conf = new Configuration();
+        for (String key : new String[] {"rest.address", "rest.bind-address", "jobmanager.rpc.address",
+                "jobmanager.bind-host", "taskmanager.host", "taskmanager.bind-host"}) {
+            conf.setString(key, "127.0.0.1");
+        }
+        conf.setString("web.submit.enable", "false");
+        conf.setString("web.cancel.enable", "false");
+        conf.setString("pipeline.object-reuse", "true");
+        return conf;
+    }
+
+    static int setting(String name, int fallback) {
+        String value = System.getenv(name);
+        return value == null ? fallback : Integer.parseInt(value);
+    }
+}
