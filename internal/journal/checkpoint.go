@@ -54,7 +54,7 @@ func (l *Log) checkpoint(ctx context.Context, t int64, full bool, files []StateF
 		} else if t != l.manifest.Time {
 			return fmt.Errorf("journal: cannot checkpoint batch %d: the log has no such batch after %d", t, l.manifest.Time)
 		}
-		next.Torn = slices.DeleteFunc(slices.Clone(next.Torn), func(tear storedTear) bool { return tear.Segment < next.From })
+		next.Torn = slices.DeleteFunc(slices.Clone(next.Torn), func(tear storedTear) bool { return !next.keepsSegment(tear.Segment) })
 		needless = append(needless, l.ledger.release(t, l.epoch)...)
 		return l.write(ctx, record{Manifest: &next})
 	})

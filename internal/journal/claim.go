@@ -46,15 +46,15 @@ func (r *Recovered) Claim(ctx context.Context, m Manifest) (*Log, error) {
 
 // successor returns the manifest for the claim with the given segment number.
 func (r *Recovered) successor(m Manifest, claim uint64) (storedManifest, error) {
-	next := storedManifest{Job: m.Job, Interval: int64(m.Interval), Zero: int64(m.Zero), Time: int64(m.Zero), From: claim}
+	next := storedManifest{Job: m.Job, Interval: int64(m.Interval), Zero: int64(m.Zero), Time: int64(m.Zero), From: 1}
 	if old := r.manifest; old != nil {
 		if old.Job != next.Job || old.Interval != next.Interval || old.Zero != next.Zero {
 			return next, fmt.Errorf("journal: the checkpoint is of job %q with interval %d ms and zero time %d, not %q with %d ms and %d",
 				old.Job, old.Interval, old.Zero, next.Job, next.Interval, next.Zero)
 		}
 		next = *old
-		next.Torn = slices.Concat(old.Torn, r.torn)
 	}
+	next.Torn = slices.Concat(next.Torn, r.torn)
 	next.Operators, next.NextTable = convert(m.Operators, storeOperator), m.NextTable
 	next.Claims = slices.Concat(next.Claims[max(0, len(next.Claims)-keptClaims+1):], []uint64{claim})
 	return next, nil

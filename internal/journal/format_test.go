@@ -1,0 +1,253 @@
+package journal
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/millrace/millrace/messages"
+)
+
+var (
+	sampleOperators = []Operator{{
+		Name: "counts\xff", Kind: "state", Settings: "window 2s",
+		Tables: []Table{{ID: 3, Name: "totals", Key: "string", Value: "int"}},
+	}}
+	sampleSections = []Section{
+		{Table: 3, FromGroup: 64, ToGroup: 128, Entries: 2, Data: []byte("\x01k\x02v\x04gone\x00")},
+		{Table: 4, ToGroup: 1, Data: []byte{}},
+	}
+)
+
+// sampleBatch sets every field. Its blocks are not in the order they were added, and one is a
+// span that was never added.
+func sampleBatch(a, b messages.Location) messages.Batch {
+	return messages.Batch{
+		Time: 3000,
+		Blocks: []messages.ReceivedBlockInfo{
+			{ID: messages.BlockID{Stream: "b", Run: 1 << 63, Seq: 1}, Records: 2, Bytes: 3, Node: 4, Location: b},
+			{ID: messages.BlockID{Stream: "files", Seq: 9}, Span: &messages.Span{Partition: "caf\xe9", From: []byte{1}, To: []byte{2}}},
+			{ID: messages.BlockID{Stream: "a", Run: 5, Seq: 6}, Location: a},
+		},
+		Partitions: []messages.PartitionStatus{{Stream: "files", Partition: "caf\xe9", Lag: 7}},
+		Ended:      []string{"a"},
+		Final:      true,
+	}
+}
+
+// writeSample writes what testdata/v1 holds. The last segment adds the block "late".
+func writeSample(t testing.TB) objects {
+	s := objects{}
+	l, err := recoverFrom(t, s).Claim(ctx, Manifest{Job: "job", Interval: 1000, Zero: 1000, Operators: sampleOperators, NextTable: 5})
+	require.NoError(t, err)
+	blocks, err := store(l, "a", "bb", "late")
+	require.NoError(t, err)
+	batch := sampleBatch(blocks[0].Location, blocks[1].Location)
+	state, err := WriteState(ctx, s, l.epoch, sampleSections)
+	require.NoError(t, err)
+
+	require.NoError(t, l.Append(ctx, append(allocated(2000), added(batch.Blocks[2])...)))
+	require.NoError(t, l.Checkpoint(ctx, 2000, true, []StateFile{state}))
+	require.NoError(t, l.Append(ctx, append(added(batch.Blocks[0]),
+		messages.TrackerEvent{Cleaned: new(messages.Time(2000))}, messages.TrackerEvent{Allocated: &batch})))
+	require.NoError(t, l.Append(ctx, added(blocks[2])))
+	return s
+}
+
+func checkSample(t *testing.T, s objects) {
+	blocks, state := s.names("blocks-")[0], StateFile{Name: s.names("state-")[0], Bytes: 69, Base: true}
+	assert.Equal(t, image{
+		Manifest: &Manifest{
+			Job: "job", Interval: 1000, Zero: 1000, Time: 2000,
+			Operators: sampleOperators, NextTable: 5, Files: []StateFile{state},
+		},
+		Batches: []messages.Batch{sampleBatch(
+			messages.Location{File: blocks, Offset: 8, Length: 13},
+			messages.Location{File: blocks, Offset: 21, Length: 14},
+		)},
+		Unallocated: []messages.ReceivedBlockInfo{{
+			ID: messages.BlockID{Stream: "late"}, Location: messages.Location{File: blocks, Offset: 35, Length: 16},
+		}},
+		Keys:  []string{"k", "gone"},
+		Texts: []string{"bb", "a", "late"},
+	}, mustImage(t, s))
+	sections, err := ReadState(ctx, s, state)
+	require.NoError(t, err)
+	assert.Equal(t, sampleSections, sections)
+	assert.NoError(t, Verify(ctx, s, nil))
+}
+
+func TestEveryFieldRoundTrips(t *testing.T) { checkSample(t, writeSample(t)) }
+
+func TestVersion1FixtureStaysReadable(t *testing.T) {
+	paths, err := filepath.Glob("testdata/v1/*")
+	require.NoError(t, err)
+	s := objects{}
+	for _, path := range paths {
+		s[filepath.Base(path)], err = os.ReadFile(path)
+		require.NoError(t, err)
+	}
+	checkSample(t, s)
+}
+
+func TestEveryFlippedByteIsRefused(t *testing.T) {
+	s := writeSample(t)
+	for name, data := range s {
+		for i := range data {
+			for _, mask := range []byte{0x01, 0x80} {
+				flipped := bytes.Clone(data)
+				flipped[i] ^= mask
+				want := ErrCorrupt
+				if i >= 4 && i < headerSize && flipped[i] != 0 {
+					want = ErrNewerFormat
+				}
+				err := Verify(ctx, s.with(name, flipped), nil)
+				require.ErrorIs(t, err, want, "%s at %d", name, i)
+				require.ErrorContains(t, err, name)
+				if name != segmentName(1) { // an old claim, which recovery does not read
+					_, err = readImage(s.with(name, flipped))
+					require.ErrorIs(t, err, want, "%s at %d", name, i)
+				}
+			}
+		}
+	}
+}
+
+func TestEveryCutIsRefusedUnlessItIsTheTail(t *testing.T) {
+	s := writeSample(t)
+	tail := segmentName(newestSegment(s.names("")))
+	withoutTail := mustImage(t, s)
+	withoutTail.Unallocated, withoutTail.Texts = nil, []string{"bb", "a"}
+	for name, data := range s {
+		for size := range data {
+			cut := s.with(name, data[:size])
+			found, err := readImage(cut)
+			if name == tail {
+				require.NoError(t, err)
+				require.Equal(t, withoutTail, found)
+				require.NoError(t, Verify(ctx, cut, nil))
+				continue
+			}
+			require.ErrorIs(t, Verify(ctx, cut, nil), ErrCorrupt, "%s at %d", name, size)
+			if name != segmentName(1) {
+				require.ErrorIs(t, err, ErrCorrupt, "%s at %d", name, size)
+				require.ErrorContains(t, err, name+" at offset ")
+			}
+		}
+	}
+}
+
+func TestTornTailIsNotDamageOnLaterStarts(t *testing.T) {
+	for name, tear := range map[string]func([]byte) []byte{
+		"cut":     func(data []byte) []byte { return data[:len(data)-1] },
+		"empty":   func([]byte) []byte { return nil },
+		"surplus": func(data []byte) []byte { return append(data, 1, 2, 3) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := objects{}
+			for range 3 { // even the first claim, and the claim that records a tear, may be torn
+				claim(t, s)
+				newest := segmentName(newestSegment(s.names("")))
+				s[newest] = tear(s[newest])
+			}
+			require.NoError(t, claim(t, s).Append(ctx, allocated(1)))
+			l := claim(t, s)
+			assert.Len(t, recoverFrom(t, s).Batches, 1)
+			require.NoError(t, Verify(ctx, s, nil))
+			runBatch(t, l, 2)
+			require.NoError(t, Verify(ctx, s, nil))
+		})
+	}
+}
+
+func TestMissingOrMisplacedFilesAreRefused(t *testing.T) {
+	s := writeSample(t)
+	for _, name := range slices.Concat(s.names("blocks-"), s.names("state-"), s.names("log-")[1:4]) {
+		without := maps.Clone(s)
+		delete(without, name)
+		_, err := Recover(ctx, without)
+		require.ErrorIs(t, err, ErrCorrupt)
+		require.ErrorContains(t, err, name)
+	}
+
+	_, err := Recover(ctx, s.with(segmentName(6), s[segmentName(5)]))
+	require.ErrorIs(t, err, ErrCorrupt)
+
+	for _, name := range s.names("log-") {
+		delete(s, name)
+	}
+	_, err = Recover(ctx, s)
+	require.ErrorIs(t, err, ErrCorrupt, "files without a log are not a fresh start")
+}
+
+func TestNewerFormatNamesBothVersions(t *testing.T) {
+	_, err := Recover(ctx, objects{segmentName(1): []byte("MRWL\x02\x00\x00\x00")})
+	require.ErrorIs(t, err, ErrNewerFormat)
+	require.ErrorContains(t, err, "has version 2 and this program reads version 1")
+}
+
+func TestVerifyReportsEveryFaultAndItsProgress(t *testing.T) {
+	s := writeSample(t)
+	damaged := []string{s.names("blocks-")[0], s.names("state-")[0], segmentName(3)}
+	for _, name := range damaged {
+		s[name][len(s[name])-1]++
+	}
+	var steps [][2]int
+	err := Verify(ctx, s.with("notes.txt", nil), func(done, total int) { steps = append(steps, [2]int{done, total}) })
+	for _, name := range damaged {
+		assert.Equal(t, 1, bytes.Count([]byte(err.Error()), []byte(name)), name)
+	}
+	require.Len(t, steps, 7)
+	assert.Equal(t, [2]int{7, 7}, steps[6])
+}
+
+func TestEntriesRoundTrip(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var section Section
+		var want, got [][]byte
+		for range rapid.IntRange(0, 20).Draw(t, "entries") {
+			key := bytes.Repeat([]byte{0x80}, rapid.IntRange(0, 300).Draw(t, "key"))
+			var value []byte
+			if size := rapid.IntRange(-1, 300).Draw(t, "value"); size < 0 {
+				section.Data = AppendDeletion(section.Data, key)
+			} else {
+				value = make([]byte, size)
+				section.Data = AppendEntry(section.Data, key, value)
+			}
+			want = append(want, key, value)
+		}
+		require.NoError(t, section.Each(func(key, value []byte) error {
+			got = append(got, key, value)
+			return nil
+		}))
+		require.Equal(t, want, got)
+	})
+}
+
+func TestEachAllocatesNothingAndStopsAtAnError(t *testing.T) {
+	assert.Zero(t, testing.AllocsPerRun(10, func() { _, _ = sampleSections[0].count() }))
+	stop := errors.New("stop")
+	assert.Equal(t, stop, sampleSections[0].Each(func(_, _ []byte) error { return stop }))
+}
+
+func TestBatchLargerThanCBORsDefaultLimitRoundTrips(t *testing.T) {
+	s := objects{}
+	batch := messages.Batch{Time: 1, Ended: make([]string, 1<<17+1)}
+	require.NoError(t, claim(t, s).Append(ctx, []messages.TrackerEvent{{Allocated: &batch}}))
+	assert.Len(t, recoverFrom(t, s).Batches[0].Ended, len(batch.Ended))
+}
+
+func TestBlockPastTheFrameLimitIsRefused(t *testing.T) {
+	s := objects{}
+	_, err := WriteBlocks(ctx, s, 1, [][][]byte{slices.Repeat([][]byte{make([]byte, 1<<20)}, 2048)})
+	require.ErrorContains(t, err, "2147483648 bytes are past the limit of 2147483647")
+	assert.Empty(t, s)
+}
