@@ -111,8 +111,8 @@ func (g *generator) step(message any) error {
 		return m.Err
 	case jobsGenerated:
 		if m.err == nil {
+			g.post(messages.DoCheckpoint{Time: last}) // handled after this message, and before the answer
 			g.send(g.cfg.Scheduler, messages.SubmitJobSet{Time: last, Jobs: m.jobs})
-			g.post(messages.DoCheckpoint{Time: last})
 		}
 		return m.err
 	case messages.BatchFailed:

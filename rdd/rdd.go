@@ -1,0 +1,133 @@
+// Package rdd describes immutable, partitioned collections and how to compute them.
+//
+// Begin with [FromSlice] or [TextFile]. Transformations such as [Map] only record a step; an action
+// such as [RDD.Collect] runs the steps on all cores. Your functions are therefore called from several
+// goroutines at once, and again by each action unless the RDD is cached. They must not change the
+// records that they are given, except that a merging function may change its first argument.
+// A panic in one becomes the action's error. An RDD is safe for concurrent use.
+//
+// An operation that needs a new type or a constraint is a function, and the rest are methods.
+package rdd
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/record"
+)
+
+// RDD is a collection of records of type T. It has an order: that of its partitions.
+type RDD[T any] engine.Data[T]
+
+// Pair is a struct with the fields Key and Value. It prints as (key,value).
+type Pair[K, V any] = record.Pair[K, V]
+
+// Joined is a struct with the fields Left and Right. It prints as (left,right).
+type Joined[L, R any] = record.Joined[L, R]
+
+// Optional is a struct with the fields Value and Valid. It prints as Some(value) or None.
+type Optional[T any] = record.Optional[T]
+
+// KV makes a pair.
+func KV[K, V any](key K, value V) Pair[K, V] { return Pair[K, V]{Key: key, Value: value} }
+
+func wrap[T any](d *engine.Data[T]) *RDD[T] { return (*RDD[T])(d) }
+
+func (r *RDD[T]) data() *engine.Data[T] { return (*engine.Data[T])(r) }
+
+// refuse returns an RDD whose actions fail, since building one returns no error.
+func refuse[T any](r *RDD[T], op *engine.Op, format string, args ...any) *RDD[T] {
+	return wrap(engine.Failed[T](r.data().Env(), fmt.Errorf("rdd: %v: %s", op, fmt.Sprintf(format, args...))))
+}
+
+// FromSlice returns the records, in one partition per core. The slice must not change afterwards.
+func FromSlice[T any](records []T) *RDD[T] {
+	return wrap(engine.FromSlice(engine.Standalone(), records))
+}
+
+// NumPartitions returns the number of partitions.
+func (r *RDD[T]) NumPartitions() int { return len(r.data().Homes()) }
+
+// Map applies f to each record.
+func Map[T, U any](r *RDD[T], f func(T) U) *RDD[U] {
+	return wrap(engine.Map(engine.NewOp("Map"), r.data(), f))
+}
+
+// FlatMap replaces each record by those that f returns.
+func FlatMap[T, U any](r *RDD[T], f func(T) []U) *RDD[U] {
+	return wrap(engine.FlatMap(engine.NewOp("FlatMap"), r.data(), f))
+}
+
+// FlatMapAppend is [FlatMap] without a slice per record: f appends its results to dst and returns
+// that. It must neither keep dst nor change what is in it.
+func FlatMapAppend[T, U any](r *RDD[T], f func(dst []U, v T) []U) *RDD[U] {
+	return wrap(engine.FlatMapAppend(engine.NewOp("FlatMap"), r.data(), f))
+}
+
+// MapPartitions replaces each partition, empty or not, by the sequence that f makes of it.
+func MapPartitions[T, U any](r *RDD[T], f func(iter.Seq[T]) iter.Seq[U]) *RDD[U] {
+	return wrap(engine.MapPartitions(engine.NewOp("MapPartitions"), r.data(), f))
+}
+
+// Glom turns each partition into one slice.
+func Glom[T any](r *RDD[T]) *RDD[[]T] { return wrap(engine.Glom(engine.NewOp("Glom"), r.data())) }
+
+// Filter keeps the records for which keep returns true.
+func (r *RDD[T]) Filter(keep func(T) bool) *RDD[T] {
+	return wrap(engine.Filter(engine.NewOp("Filter"), r.data(), keep))
+}
+
+// Union returns r's records and then those of the others, repeats included.
+func (r *RDD[T]) Union(others ...*RDD[T]) *RDD[T] {
+	all := []*engine.Data[T]{r.data()}
+	for _, other := range others {
+		all = append(all, other.data())
+	}
+	return wrap(engine.Union(all...))
+}
+
+// Repartition cuts the records into n partitions of equal size, in the same order.
+func (r *RDD[T]) Repartition(n int) *RDD[T] {
+	op := engine.NewOp("Repartition")
+	if n < 1 {
+		return refuse(r, op, "%d partitions; use at least 1", n)
+	}
+	return wrap(engine.Repartition(op, r.data(), n))
+}
+
+// Cache returns an RDD that computes r once and keeps it in memory for as long as it is referred to.
+func (r *RDD[T]) Cache() *RDD[T] { return wrap(engine.Cache(engine.NewOp("Cache"), r.data())) }
+
+// Sample keeps each record with probability fraction or, with replacement, that many times on
+// average. The same seed and partitions give the same sample.
+func (r *RDD[T]) Sample(withReplacement bool, fraction float64, seed uint64) *RDD[T] {
+	op, most := engine.NewOp("Sample"), 1.0
+	if withReplacement {
+		most = 1e6
+	}
+	if valid := fraction >= 0 && fraction <= most; !valid {
+		return refuse(r, op, "fraction %v; use one from 0 to %v", fraction, most)
+	}
+	return wrap(engine.Sample(op, r.data(), withReplacement, fraction, seed))
+}
+
+// Distinct drops repeated records.
+func Distinct[T comparable](r *RDD[T]) *RDD[T] {
+	return wrap(engine.Distinct(engine.NewOp("Distinct"), r.data()))
+}
+
+// Intersection returns the records that both have, once each.
+func Intersection[T comparable](a, b *RDD[T]) *RDD[T] {
+	return wrap(engine.Intersection(engine.NewOp("Intersection"), a.data(), b.data()))
+}
+
+// CountByValue pairs each distinct record with the number of times it occurs.
+func CountByValue[T comparable](r *RDD[T]) *RDD[Pair[T, int]] {
+	return wrap(engine.CountByValue(engine.NewOp("CountByValue"), r.data()))
+}
+
+// ZipWithIndex pairs each record with its place in the RDD, from 0.
+func ZipWithIndex[T any](r *RDD[T]) *RDD[Pair[T, int]] {
+	return wrap(engine.ZipWithIndex(engine.NewOp("ZipWithIndex"), r.data()))
+}
