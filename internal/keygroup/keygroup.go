@@ -52,7 +52,7 @@ func For[K comparable]() (group func(K) int, err error) {
 		if err != nil {
 			return func(k K) int { return int(maphash.Comparable(processSeed, k) % Count) }, err
 		}
-		return func(k K) int { return finish(absorbParts(&k, parts)) }, nil
+		return func(k K) int { return finish(absorbParts(raw.RefOf(&k), parts)) }, nil
 	}
 }
 

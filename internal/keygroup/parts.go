@@ -63,34 +63,35 @@ func instability(t reflect.Type) string {
 	}
 }
 
-func absorbParts[K comparable](k *K, parts []part) (h uint64) {
+func absorbParts(key raw.Ref, parts []part) (h uint64) {
 	for _, p := range parts {
 		var word uint64
+		at := key.Add(p.offset)
 		switch p.kind {
 		case reflect.String:
-			h = absorbString(h, raw.KeyPart[string](k, p.offset))
+			h = absorbString(h, *raw.At[string](at))
 			continue
 		case reflect.Struct:
-			h = absorbAddr(h, raw.KeyPart[netip.Addr](k, p.offset))
+			h = absorbAddr(h, *raw.At[netip.Addr](at))
 			continue
 		case reflect.Int:
-			word = uint64(raw.KeyPart[int](k, p.offset))
+			word = uint64(*raw.At[int](at))
 		case reflect.Int8:
-			word = uint64(raw.KeyPart[int8](k, p.offset))
+			word = uint64(*raw.At[int8](at))
 		case reflect.Int16:
-			word = uint64(raw.KeyPart[int16](k, p.offset))
+			word = uint64(*raw.At[int16](at))
 		case reflect.Int32:
-			word = uint64(raw.KeyPart[int32](k, p.offset))
+			word = uint64(*raw.At[int32](at))
 		case reflect.Uint, reflect.Uintptr:
-			word = uint64(raw.KeyPart[uint](k, p.offset))
+			word = uint64(*raw.At[uint](at))
 		case reflect.Bool, reflect.Uint8:
-			word = uint64(raw.KeyPart[uint8](k, p.offset))
+			word = uint64(*raw.At[uint8](at))
 		case reflect.Uint16:
-			word = uint64(raw.KeyPart[uint16](k, p.offset))
+			word = uint64(*raw.At[uint16](at))
 		case reflect.Uint32:
-			word = uint64(raw.KeyPart[uint32](k, p.offset))
+			word = uint64(*raw.At[uint32](at))
 		default: // Int64 or Uint64
-			word = raw.KeyPart[uint64](k, p.offset)
+			word = *raw.At[uint64](at)
 		}
 		h = absorb(h, word)
 	}

@@ -88,12 +88,6 @@ func isPlain(t reflect.Type) bool {
 // KeyString returns a key of [KindString] as a string.
 func KeyString[K comparable](k K) string { return *(*string)(unsafe.Pointer(&k)) }
 
-// KeyPart returns the T that lies offset bytes into k. The caller takes both from
-// reflection on K.
-func KeyPart[T any, K comparable](k *K, offset uintptr) T {
-	return *(*T)(unsafe.Add(unsafe.Pointer(k), offset))
-}
-
 // PackFixed returns the packed form of an integer or plain key.
 func PackFixed[K comparable](kind Kind, k K) (p Packed) {
 	at := unsafe.Pointer(&k)
@@ -137,6 +131,24 @@ func UnpackFixed[K comparable](kind Kind, p Packed) (k K) {
 		*(*uint8)(at) = uint8(p.Lo)
 	}
 	return k
+}
+
+// PackKeys sets keys[i] to the packed key of chunk[i]. The kind must not be [KindOther].
+func PackKeys[K comparable, V any](kind Kind, chunk []record.Pair[K, V], keys []Packed) {
+	keys = keys[:len(chunk)]
+	if kind == KindString {
+		packStrings(unsafe.Pointer(unsafe.SliceData(chunk)), unsafe.Sizeof(chunk[0]), keys)
+		return
+	}
+	for i := range chunk {
+		keys[i] = PackFixed(kind, chunk[i].Key)
+	}
+}
+
+func packStringsPortable(first unsafe.Pointer, stride uintptr, keys []Packed) {
+	for i := range keys {
+		keys[i] = PackString(*(*string)(unsafe.Add(first, uintptr(i)*stride)))
+	}
 }
 
 // Entry is a packed key with its value.

@@ -1,24 +1,30 @@
 package raw
 
 import (
-	"math/bits"
 	"math/rand/v2"
 	"unsafe"
-
-	"github.com/millrace/millrace/internal/record"
 )
 
 // HashBit is set in every hash, so that no hash looks like an empty word of an index.
 const HashBit = 1 << 31
 
 // seed differs in each process, so that colliding keys cannot be prepared.
-var seed = Packed{rand.Uint64(), rand.Uint64()}
+var seed = [4]uint32{rand.Uint32(), rand.Uint32(), rand.Uint32(), rand.Uint32()}
 
 // Hash returns the hash of p in this process.
 func (p Packed) Hash() uint32 {
-	hi, lo := bits.Mul64(p.Lo^seed.Lo, p.Hi^seed.Hi)
-	// Without a second multiplication some seeds cluster consecutive integers.
-	return uint32((hi^lo)*0x9e3779b97f4a7c15>>32) | HashBit
+	// This sum is the universal hash NH, whose 32-bit products suit vector units.
+	sum := uint64(uint32(p.Lo)+seed[0])*uint64(uint32(p.Lo>>32)+seed[1]) +
+		uint64(uint32(p.Hi)+seed[2])*uint64(uint32(p.Hi>>32)+seed[3])
+	return uint32((sum^sum>>32)*0x9e3779b97f4a7c15>>32) | HashBit
+}
+
+// HashAll sets hashes[i] to keys[i].Hash().
+func HashAll(keys []Packed, hashes []uint32) {
+	hashes = hashes[:len(keys)]
+	for i := hashSome(keys, hashes); i < len(keys); i++ {
+		hashes[i] = keys[i].Hash()
+	}
 }
 
 // Group is four words of a hash index, which is a power-of-two number n of groups.
@@ -30,27 +36,6 @@ type Group [4]uint32
 // is none, the result has a tag bit set and so exceeds every entry number.
 func (g *Group) Match(tag uint32) uint32 {
 	return min(g[0]^tag, g[1]^tag, g[2]^tag, g[3]^tag)
-}
-
-// PackKeys sets keys[i] and hashes[i] from the key of chunk[i], and starts to load
-// the groups of index that they belong to. The kind must not be [KindOther].
-func PackKeys[K comparable, V any](kind Kind, chunk []record.Pair[K, V], keys []Packed, hashes []uint32, index []Group) {
-	keys, hashes = keys[:len(chunk)], hashes[:len(chunk)]
-	if kind == KindString {
-		packStrings(unsafe.Pointer(unsafe.SliceData(chunk)), unsafe.Sizeof(chunk[0]), keys, hashes, index)
-		return
-	}
-	for i := range chunk {
-		key := PackFixed(kind, chunk[i].Key)
-		keys[i], hashes[i] = key, key.Hash()
-	}
-}
-
-func packStringsPortable(first unsafe.Pointer, stride uintptr, keys []Packed, hashes []uint32) {
-	for i := range keys {
-		key := PackString(*(*string)(unsafe.Add(first, uintptr(i)*stride)))
-		keys[i], hashes[i] = key, key.Hash()
-	}
 }
 
 // Probe sets found[i] to the entry that most likely has hashes[i], or to len(entries)

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-var hasAVX512 = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VL && cpu.X86.HasBMI2
+var hasAVX512 = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL && cpu.X86.HasBMI2
 
 // HasFields reports whether [Fields] can ever succeed on this machine.
 var HasFields = hasAVX512 && cpu.X86.HasAVX512VBMI && cpu.X86.HasAVX512VBMI2
@@ -31,10 +31,11 @@ func Fields(dst []string, s string) (_ []string, ok bool) {
 		dst = slices.Grow(dst, n)
 	}
 	dst = dst[:used+n]
-	text, fields := unsafe.Pointer(unsafe.StringData(s)), dst[used:]
+	text, fields := unsafe.Pointer(unsafe.StringData(s)), unsafe.Pointer(unsafe.SliceData(dst))
 	for i := range edges[:n] {
 		from, to := int(edges[i][0]), int(edges[i][1])
-		*(*stringHeader)(unsafe.Pointer(&fields[i])) = stringHeader{unsafe.Add(text, from), to - from}
+		field := (*stringHeader)(unsafe.Add(fields, uintptr(used+i)*unsafe.Sizeof(s)))
+		*field = stringHeader{unsafe.Add(text, from), to - from}
 	}
 	return dst, true
 }
@@ -45,12 +46,22 @@ type stringHeader struct {
 	len  int
 }
 
-func packStrings(first unsafe.Pointer, stride uintptr, keys []Packed, hashes []uint32, index []Group) {
+func packStrings(first unsafe.Pointer, stride uintptr, keys []Packed) {
 	if hasAVX512 {
-		packStringsAVX512(first, stride, keys, hashes, index)
+		packStringsAVX512(first, stride, keys)
 	} else {
-		packStringsPortable(first, stride, keys, hashes)
+		packStringsPortable(first, stride, keys)
 	}
+}
+
+// hashSome hashes the first keys with vector instructions and returns how many.
+func hashSome(keys []Packed, hashes []uint32) int {
+	if !hasAVX512 {
+		return 0
+	}
+	n := len(keys) &^ 7
+	hashAVX512(keys[:n], hashes)
+	return n
 }
 
 func probe(index []Group, hashes, found []uint32, first unsafe.Pointer, stride uintptr, count uint32) {
@@ -68,7 +79,10 @@ func probe(index []Group, hashes, found []uint32, first unsafe.Pointer, stride u
 func fieldEdgesAVX512(s string, edges *[MaxFields/2 + 1][2]uint8) int
 
 //go:noescape
-func packStringsAVX512(first unsafe.Pointer, stride uintptr, keys []Packed, hashes []uint32, index []Group)
+func packStringsAVX512(first unsafe.Pointer, stride uintptr, keys []Packed)
+
+//go:noescape
+func hashAVX512(keys []Packed, hashes []uint32)
 
 //go:noescape
 func probeAVX2(index []Group, hashes, found []uint32, first unsafe.Pointer, stride uintptr, count uint32)

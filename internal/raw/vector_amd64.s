@@ -113,58 +113,34 @@ unicode:
 	MOVQ $-1, ret+24(FP)
 	RET
 
-// func packStringsAVX512(first unsafe.Pointer, stride uintptr, keys []Packed, hashes []uint32, index []Group)
-TEXT ·packStringsAVX512(SB), NOSPLIT, $0-88
-	MOVQ  first+0(FP), SI
-	MOVQ  keys_base+16(FP), DI
-	MOVQ  keys_len+24(FP), BX
-	MOVQ  hashes_base+40(FP), R8
-	MOVQ  index_base+64(FP), R9
-	MOVQ  index_len+72(FP), R10
-	DECQ  R10
-	MOVQ  $0x9e3779b97f4a7c15, R11
-	MOVQ  ·seed+0(SB), R12
-	MOVL  $16, R13
-	LEAQ  (R8)(BX*4), R8
-	NEGQ  BX
-	JZ    done
+// func packStringsAVX512(first unsafe.Pointer, stride uintptr, keys []Packed)
+TEXT ·packStringsAVX512(SB), NOSPLIT, $0-40
+	MOVQ first+0(FP), SI
+	MOVQ stride+8(FP), R8
+	MOVQ keys_base+16(FP), DI
+	MOVQ keys_len+24(FP), BX
+	LEAQ prefixes<>(SB), DX
+	MOVL $16, R9
+	SHLQ $4, BX
+	ADDQ DI, BX
+	JMP  test
 
 next:
 	// CX is the length, or 16 for a long string, of which no byte is loaded.
 	MOVQ       8(SI), CX
-	CMPQ       CX, R13
-	CMOVQHI    R13, CX
 	MOVQ       (SI), AX
-	LEAQ       prefixes<>(SB), DX
+	CMPQ       CX, R9
+	CMOVQHI    R9, CX
 	KMOVW      (DX)(CX*2), K1
 	VMOVDQU8.Z (AX), K1, X16
-	VMOVQ      X16, AX
-	VPEXTRQ    $1, X16, DX
-	SHLQ       $56, CX
-	ORQ        CX, DX
-	MOVQ       AX, (DI)
-	MOVQ       DX, 8(DI)
+	VMOVDQU8   X16, (DI)
+	MOVB       CX, 15(DI)
+	ADDQ       R8, SI
+	ADDQ       $16, DI
 
-	// Packed.Hash
-	XORQ  R12, AX
-	XORQ  ·seed+8(SB), DX
-	MULXQ AX, AX, DX
-	XORQ  DX, AX
-	IMULQ R11, AX
-	SHRQ  $32, AX
-	ORL   $0x80000000, AX
-	MOVL  AX, (R8)(BX*4)
-
-	ANDL       R10, AX
-	ADDQ       AX, AX
-	PREFETCHT0 (R9)(AX*8)
-
-	ADDQ stride+8(FP), SI
-	ADDQ $16, DI
-	INCQ BX
-	JNZ  next
-
-done:
+test:
+	CMPQ DI, BX
+	JNE  next
 	RET
 
 // Sixteen-bit masks of the first 0 to 15 bytes, and then of none.
@@ -174,6 +150,48 @@ DATA prefixes<>+16(SB)/8, $0x07ff03ff01ff00ff
 DATA prefixes<>+24(SB)/8, $0x7fff3fff1fff0fff
 DATA prefixes<>+32(SB)/8, $0x0000000000000000
 GLOBL prefixes<>(SB), RODATA|NOPTR, $40
+
+// func hashAVX512(keys []Packed, hashes []uint32)
+//
+// Packed.Hash for eight keys at a time; len(keys) is a multiple of eight. The hashes come
+// out in the order 0 4 1 5 2 6 3 7, each in the high half of a lane, and Y23 sorts them.
+TEXT ·hashAVX512(SB), NOSPLIT, $0-48
+	MOVQ            keys_base+0(FP), SI
+	MOVQ            keys_len+8(FP), CX
+	MOVQ            hashes_base+24(FP), DI
+	VBROADCASTI32X4 ·seed(SB), Z20
+	MOVQ            $0x9e3779b97f4a7c15, AX
+	VPBROADCASTQ    AX, Z21
+	MOVL            $0x80000000, AX
+	VPBROADCASTD    AX, Y22
+	MOVQ            $0x0f0b07030d090501, AX
+	VMOVQ           AX, X23
+	VPMOVZXBD       X23, Y23
+	JMP             test
+
+next:
+	VPADDD      (SI), Z20, Z16
+	VPADDD      64(SI), Z20, Z17
+	VPSRLQ      $32, Z16, Z18
+	VPSRLQ      $32, Z17, Z19
+	VPMULUDQ    Z18, Z16, Z16
+	VPMULUDQ    Z19, Z17, Z17
+	VPUNPCKLQDQ Z17, Z16, Z18
+	VPUNPCKHQDQ Z17, Z16, Z19
+	VPADDQ      Z18, Z19, Z16
+	VPSRLQ      $32, Z16, Z17
+	VPXORQ      Z17, Z16, Z16
+	VPMULLQ     Z21, Z16, Z16
+	VPERMD      Z16, Z23, Z16
+	VPORD       Y22, Y16, Y16
+	VMOVDQU32   Y16, (DI)
+	ADDQ        $128, SI
+	ADDQ        $32, DI
+
+test:
+	SUBQ $8, CX
+	JGE  next
+	RET
 
 // func probeAVX2(index []Group, hashes, found []uint32, first unsafe.Pointer, stride uintptr, count uint32)
 TEXT ·probeAVX2(SB), NOSPLIT, $0-92
@@ -199,8 +217,19 @@ TEXT ·probeAVX2(SB), NOSPLIT, $0-92
 	CMOVQCS R11, R12
 	LEAQ    -1(R8)(R12*1), R12
 
-	XORL BX, BX
-	JMP  test
+	XORL  BX, BX
+	TESTQ CX, CX
+	JZ    test
+
+prefetch:
+	MOVL       (SI)(BX*4), AX
+	ANDL       R10, AX
+	ADDQ       AX, AX
+	PREFETCHT0 (R9)(AX*8)
+	INCQ       BX
+	CMPQ       BX, CX
+	JLT        prefetch
+	XORL       BX, BX
 
 next:
 	MOVL         (SI)(BX*4), AX

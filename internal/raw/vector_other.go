@@ -10,9 +10,11 @@ const HasFields = false
 // Fields has no vector form here, so it leaves every string to its caller.
 func Fields(dst []string, _ string) (_ []string, ok bool) { return dst, false }
 
-func packStrings(first unsafe.Pointer, stride uintptr, keys []Packed, hashes []uint32, _ []Group) {
-	packStringsPortable(first, stride, keys, hashes)
+func packStrings(first unsafe.Pointer, stride uintptr, keys []Packed) {
+	packStringsPortable(first, stride, keys)
 }
+
+func hashSome([]Packed, []uint32) int { return 0 }
 
 func probe(index []Group, hashes, found []uint32, first unsafe.Pointer, stride uintptr, count uint32) {
 	probePortable(index, hashes, found, first, stride, count)

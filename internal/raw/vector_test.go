@@ -30,15 +30,14 @@ func requirePacks(t require.TestingT, strs ...string) {
 		chunk[i].Key, wantKeys[i], wantHashes[i] = s, slowPack(s), slowPack(s).Hash()
 	}
 	keys, hashes := make([]Packed, n+1), make([]uint32, n+1)
-	PackKeys(KindString, chunk, keys, hashes, make([]Group, 4))
+	PackKeys(KindString, chunk, keys)
+	HashAll(keys[:n], hashes)
 	require.Equal(t, wantKeys, keys)
 	require.Equal(t, wantHashes, hashes)
 
 	clear(keys)
-	clear(hashes)
-	packStringsPortable(unsafe.Pointer(unsafe.SliceData(chunk)), unsafe.Sizeof(chunk[0]), keys[:n], hashes)
+	packStringsPortable(unsafe.Pointer(unsafe.SliceData(chunk)), unsafe.Sizeof(chunk[0]), keys[:n])
 	require.Equal(t, wantKeys, keys)
-	require.Equal(t, wantHashes, hashes)
 }
 
 func TestEveryFormPacksStringsAlike(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,14 +72,20 @@ func (w *wordCount) combine(lines []string) {
 		if words = split.Fields(words, line); len(words) < chunkSize && i < len(lines)-1 {
 			continue
 		}
-		pairs = pairs[:0]
-		for _, word := range words {
-			pairs = append(pairs, w.pair(word))
-		}
+		pairs = mapChunk(pairs, words, w.pair)
 		w.combiner.Reduce(pairs, w.sum)
 		words = words[:0]
 	}
 	w.words, w.pairs = words, pairs
+}
+
+//go:noinline
+func mapChunk[T, U any](dst []U, chunk []T, f func(T) U) []U {
+	dst = slices.Grow(dst[:0], len(chunk))[:len(chunk)]
+	for i := range chunk {
+		dst[i] = f(chunk[i])
+	}
+	return dst
 }
 
 func reportPer(b *testing.B, n int, unit string) {

@@ -59,13 +59,19 @@ func Fold[K comparable, V, C any](c *Combiner[K, C], chunk []record.Pair[K, V], 
 			foldRest(c, part, create, add)
 			continue
 		}
-		raw.PackKeys(c.kind, part, c.keys[:], c.hashes[:], c.packed.index)
-		raw.Probe(c.packed.index, c.hashes[:len(part)], c.found[:], c.packed.entries)
+		raw.PackKeys(c.kind, part, c.keys[:])
+		c.probe(len(part))
 		foldPacked(c, part, create, add)
 		if len(c.long) > 0 {
 			foldLong(c, part, create, add)
 		}
 	}
+}
+
+// probe hashes the first n keys of the scratch space and finds their likely entries.
+func (c *Combiner[K, C]) probe(n int) {
+	raw.HashAll(c.keys[:n], c.hashes[:])
+	raw.Probe(c.packed.index, c.hashes[:n], c.found[:], c.packed.entries)
 }
 
 // foldPacked folds in records whose keys have been packed and probed. It sets long strings aside.
@@ -154,12 +160,11 @@ func (c *Combiner[K, C]) Merge(b *Bucket[K, C], f func(C, C) C) {
 }
 
 func (c *Combiner[K, C]) mergePacked(part []raw.Entry[C], f func(C, C) C) {
-	hashes := c.hashes[:len(part)]
 	for i := range part {
-		hashes[i] = part[i].Key.Hash()
+		c.keys[i] = part[i].Key
 	}
-	raw.Probe(c.packed.index, hashes, c.found[:], c.packed.entries)
-	for i, hash := range hashes {
+	c.probe(len(part))
+	for i, hash := range c.hashes[:len(part)] {
 		from := &part[i]
 		if e := uint(c.found[i]); e < uint(len(c.packed.entries)) {
 			if entry := &c.packed.entries[e]; entry.Key == from.Key {

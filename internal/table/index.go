@@ -15,8 +15,8 @@ import (
 
 const (
 	// stride is how many keys are hashed and prefetched before any is compared: enough
-	// for their cache misses to overlap, few enough to stay in the first-level cache.
-	stride = 128
+	// for their cache misses to overlap, few enough to stay in cache.
+	stride = 256
 
 	maxEntries = 1 << 30
 	minEntries = 8

@@ -143,7 +143,8 @@ func hashAll[K comparable, V, X any](m *Map[K, V], part []record.Pair[K, X], has
 		return
 	}
 	var keys [stride]raw.Packed
-	raw.PackKeys(m.kind, part, keys[:], hashes, m.index)
+	raw.PackKeys(m.kind, part, keys[:])
+	raw.HashAll(keys[:len(part)], hashes)
 	if m.kind == raw.KindString {
 		for i := range part {
 			if keys[i].Hi == raw.TooLong {

@@ -255,6 +255,40 @@ func TestMapStaysSmallUnderChurn(t *testing.T) {
 	require.LessOrEqual(t, m.index.room(), 4*live)
 }
 
+// At this load, random hashes leave about 4% of the keys outside their own group.
+func TestRegularKeysDoNotCluster(t *testing.T) {
+	for name, key := range map[string]func(uint64) raw.Packed{
+		"consecutive": func(n uint64) raw.Packed { return raw.Packed{Lo: n} },
+		"high bits":   func(n uint64) raw.Packed { return raw.Packed{Lo: n << 44} },
+		"grid":        func(n uint64) raw.Packed { return raw.Packed{Lo: n >> 7, Hi: n & 127} },
+		"ids":         func(n uint64) raw.Packed { return raw.PackString(fmt.Sprintf("user-%09d", n)) },
+	} {
+		x, displaced := newIndex(1<<14), 0
+		for n := range x.room() {
+			hash := key(uint64(n)).Hash()
+			if full(x.group(hash)) {
+				displaced++
+			}
+			x.add(hash, n)
+		}
+		require.Less(t, displaced, x.room()/5, name)
+	}
+}
+
+func TestASteadyBatchDoesNotAllocate(t *testing.T) {
+	pairs, buckets := numbered(1000, "%d"), []*Bucket[string, int]{{}, {}}
+	c := NewCombiner[string, int]()
+	require.Zero(t, testing.AllocsPerRun(5, func() {
+		c.Reduce(pairs, mix)
+		c.Split(buckets)
+		for _, b := range buckets {
+			c.Merge(b, mix)
+			b.Reset()
+		}
+		c.reset()
+	}))
+}
+
 func TestNaNIsANewKeyEachTime(t *testing.T) {
 	c := NewCombiner[float64, int]()
 	c.Reduce([]record.Pair[float64, int]{{Key: math.NaN()}, {Key: math.NaN()}}, mix)
