@@ -7,7 +7,9 @@ start_time() {
 	local stat fields
 	read -r stat 2>/dev/null <"/proc/$1/stat" || return 0
 	read -ra fields <<<"${stat##*) }"
-	[[ ${fields[0]} == Z ]] || echo "${fields[19]}"
+	# A process shows as a zombie while its other threads still hold its ports.
+	local run_state=${fields[0]} threads=${fields[17]}
+	[[ $run_state == Z && $threads -le 1 ]] || echo "${fields[19]}"
 }
 
 # launch NAME PORT STOP_SIGNAL COMMAND...

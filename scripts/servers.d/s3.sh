@@ -25,14 +25,25 @@ s3_start() {
 		  "actions": ["Admin", "Read", "Write", "List", "Tagging"]
 		}]}
 	EOF
-	launch s3 "$s3_port" TERM "$s3_bin" -logtostderr server -dir="$dir/data" -ip=127.0.0.1 -ip.bind=127.0.0.1 \
+	# On SIGTERM its parts wait half a minute for each other. Acknowledged writes survive a kill.
+	launch s3 "$s3_port" KILL "$s3_bin" -logtostderr server -dir="$dir/data" -ip=127.0.0.1 -ip.bind=127.0.0.1 \
 		-s3 -s3.config="$dir/identities.json" -s3.port.iceberg=0 \
 		-s3.port="$s3_port" -s3.port.grpc=$((s3_port + 1)) -s3.localSocket=s3.sock \
 		-filer.port=$((s3_port + 2)) -filer.port.grpc=$((s3_port + 3)) -filer.localSocket=filer.sock \
 		-volume.port=$((s3_port + 4)) -volume.port.grpc=$((s3_port + 5)) \
 		-master.port=$((s3_port + 6)) -master.port.grpc=$((s3_port + 7)) \
 		-master.peers=none -master.telemetry=false -master.volumeSizeLimitMB=1024 \
-		-volume.max=100 -volume.minFreeSpace=100MiB -volume.preStopSeconds=0
+		-volume.max=100 -volume.minFreeSpace=100MiB
+}
+
+# SeaweedFS leaves sockets at fixed paths, where they would keep another user's server from starting.
+s3_clean() {
+	local offset socket
+	for offset in 1 3 5 7; do
+		for socket in /tmp/seaweedfs-*-grpc-$((s3_port + offset)).sock; do
+			if [[ -O $socket ]]; then rm -f "$socket"; fi
+		done
+	done
 }
 
 # s3_request METHOD PATH [CURL_OPTION...]
