@@ -35,7 +35,14 @@ type Group [4]uint32
 // Match returns the lowest entry number among the words with the given tag. If there
 // is none, the result has a tag bit set and so exceeds every entry number.
 func (g *Group) Match(tag uint32) uint32 {
-	return min(g[0]^tag, g[1]^tag, g[2]^tag, g[3]^tag)
+	return uint32(lower(lower(int64(g[0]^tag), int64(g[1]^tag)), lower(int64(g[2]^tag), int64(g[3]^tag))))
+}
+
+// lower is min without a branch, which the compiler would use where the result picks
+// an address, and which could not be predicted here.
+func lower(a, b int64) int64 {
+	a -= b
+	return b + a&(a>>63)
 }
 
 // Probe sets found[i] to the entry that most likely has hashes[i], or to len(entries)
@@ -47,17 +54,20 @@ func Probe[E any](index []Group, hashes, found []uint32, entries []E) {
 	probe(index, hashes, found[:len(hashes)], first, unsafe.Sizeof(entries[0]), uint32(len(entries)))
 }
 
-// probePortable reads a byte of each entry, for want of a prefetch instruction. It
-// returns their sum and is not inlined so that the compiler keeps those loads.
+// probePortable reads a byte of each group and entry, for want of a prefetch instruction.
+// It returns their sum and is not inlined so that the compiler keeps those loads.
 //
 //go:noinline
 func probePortable(index []Group, hashes, found []uint32, first unsafe.Pointer, stride uintptr, count uint32) (sum byte) {
 	groupMask, entryMask := uint32(len(index)-1), uint32(2*len(index)-1)
+	for _, h := range hashes {
+		sum += byte(index[h&groupMask][0])
+	}
 	for i, h := range hashes {
 		found[i] = min(index[h&groupMask].Match(h&^entryMask), count)
 	}
 	if count == 0 || stride == 0 {
-		return 0
+		return sum
 	}
 	for _, e := range found {
 		e -= (count - 1 - e) >> 31 // count becomes count-1

@@ -38,6 +38,9 @@ func requirePacks(t require.TestingT, strs ...string) {
 	clear(keys)
 	packStringsPortable(unsafe.Pointer(unsafe.SliceData(chunk)), unsafe.Sizeof(chunk[0]), keys[:n])
 	require.Equal(t, wantKeys, keys)
+	for i, s := range strs {
+		require.Equal(t, wantKeys[i], PackString(s))
+	}
 }
 
 func TestEveryFormPacksStringsAlike(t *testing.T) {

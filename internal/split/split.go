@@ -103,7 +103,13 @@ func wideSpaces(s string, base int) (spaces, spill uint64) {
 	for i := 0; i < span && base+i < len(s); i += 8 {
 		x := load(s, base+i)
 		// These spaces begin with c2, e1, e2 or e3, which all match 11x000xx.
-		for leads := zeroBytes(x&(0xdc*ones) ^ 0xc0*ones); leads != 0; leads &= leads - 1 {
+		leads := zeroBytes(x&(0xdc*ones) ^ 0xc0*ones)
+		if leads == 0 {
+			continue
+		}
+		// Accented letters (c3) and kana (e3) are common, and no space unless 80 follows.
+		leads &^= zeroBytes(^x&(3*ones)) &^ zeroBytes((x^highs)>>8)
+		for ; leads != 0; leads &= leads - 1 {
 			at := i + bits.TrailingZeros64(leads)/8
 			if r, size := utf8.DecodeRuneInString(s[base+at:]); unicode.IsSpace(r) {
 				width := uint64(1)<<size - 1
