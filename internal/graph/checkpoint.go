@@ -1,0 +1,92 @@
+package graph
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/millrace/millrace/internal/journal"
+)
+
+// concurrentReads is how many state files a restore reads at a time.
+const concurrentReads = 8
+
+// tableIDs returns the stored id of each of n's tables.
+func (r *Run) tableIDs(n *Node) []uint32 {
+	ids := make([]uint32, len(n.tables))
+	for _, op := range r.Plan.Manifest.Operators {
+		for i := 0; op.Name == n.Op.Name && i < len(ids); i++ {
+			ids[i] = op.Tables[i].ID
+		}
+	}
+	return ids
+}
+
+// restore empties every table and loads what the checkpoint has for it.
+func (r *Run) restore(ctx context.Context) error {
+	g, files := r.Graph, r.Plan.Manifest.Files
+	read := make([][]journal.Section, len(files))
+	readers, readCtx := errgroup.WithContext(ctx)
+	readers.SetLimit(concurrentReads)
+	for i, file := range files {
+		readers.Go(func() (err error) {
+			read[i], err = journal.ReadState(readCtx, g.Storage, file)
+			return err
+		})
+	}
+	if err := readers.Wait(); err != nil {
+		return fmt.Errorf("dstream: reading the checkpoint in %v: %w", g.Storage, err)
+	}
+	byTable := map[uint32][]journal.Section{}
+	for _, s := range slices.Concat(read...) {
+		byTable[s.Table] = append(byTable[s.Table], s)
+	}
+	for _, n := range g.live {
+		for i, id := range r.tableIDs(n) {
+			err := n.guard(func() error { return n.tables[i].Load(ctx, n.Op, r.Env, g.Storage != nil, byTable[id]) })
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Encode sets aside this node's state after batch t: what has changed, or with full all of it.
+func (r *Run) Encode(ctx context.Context, t Time, full bool) error {
+	r.encoded = nil
+	for _, n := range r.Graph.live {
+		if n.Checkpointed != nil {
+			n.Checkpointed(t)
+		}
+		if r.Graph.Storage == nil {
+			continue
+		}
+		for i, id := range r.tableIDs(n) {
+			err := n.guard(func() error {
+				sections, err := n.tables[i].Encode(ctx, n.Op, full)
+				for _, s := range sections {
+					s.Table = id
+					r.encoded = append(r.encoded, s)
+				}
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// WriteState stores what Encode set aside, if anything. It may run beside the next batch.
+func (r *Run) WriteState(ctx context.Context) ([]journal.StateFile, error) {
+	sections := r.encoded
+	if r.encoded = nil; len(sections) == 0 {
+		return nil, nil
+	}
+	file, err := journal.WriteState(ctx, r.Graph.Storage, r.Store.Epoch, sections)
+	return []journal.StateFile{file}, err
+}

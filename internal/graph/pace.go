@@ -1,0 +1,74 @@
+package graph
+
+import (
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/millrace/millrace/actors"
+	"github.com/millrace/millrace/internal/intake"
+)
+
+// pacer times a node's batches and sets its input quota from that.
+type pacer struct {
+	run        *Run
+	controller *intake.Controller // nil if there is no quota
+	advised    time.Time          // when it last said that the budget holds the job back
+}
+
+func newPacer(r *Run) *pacer {
+	p := &pacer{run: r}
+	// Spilling is there to take in bursts faster than they are computed.
+	if g := r.Graph; g.RateControl && g.SpillLimit == 0 {
+		p.controller = intake.NewController(g.Interval)
+		r.Store.Budget.Quota.Set(p.controller.Quota())
+	}
+	return p
+}
+
+func (p *pacer) begin() {
+	if p.controller != nil {
+		p.run.Store.Budget.Quota.Set(p.controller.Quota())
+	}
+}
+
+func (p *pacer) end(b *Batch) {
+	g, budget, now := b.Graph, b.Store.Budget, b.Clock.Now()
+	took := now.Sub(b.Started)
+	var bytes int64
+	for _, block := range b.Blocks {
+		if block.Node == b.Env.Self() {
+			bytes += block.Bytes
+		}
+	}
+	if p.controller != nil {
+		before := p.controller.Quota()
+		budget.Overloaded.Store(p.controller.Observe(bytes, took, b.Started.Sub(b.At())))
+		// The next batch is filling already, and need not wait for the one after to gain from this.
+		budget.Quota.Refill(p.controller.Quota()-before, intake.Unlimited)
+	}
+	if budget.Starved() && took < g.Interval*3/4 && bytes >= budget.Limit()/2 && now.Sub(p.advised) >= time.Minute {
+		p.advised = now
+		g.Logger.Info("the byte budget limits the input rate; raise it with WithMemory, shorten the interval, or use WithSpill",
+			"budget", humanize.IBytes(uint64(budget.Limit())), "interval", g.Interval)
+	}
+}
+
+// notBefore returns clock, set forward if it has stepped back behind the last logged batch, so that
+// batch times go on rising without a wait. A stop runs one batch early, which is no such step.
+func notBefore(clock actors.Clock, last Time, interval time.Duration) actors.Clock {
+	if behind := time.UnixMilli(int64(last)).Sub(clock.Now()); behind > interval {
+		return shiftedClock{clock, behind}
+	}
+	return clock
+}
+
+type shiftedClock struct {
+	base actors.Clock
+	by   time.Duration
+}
+
+func (c shiftedClock) Now() time.Time    { return c.base.Now().Add(c.by) }
+func (c shiftedClock) Missed() time.Time { return c.base.Missed().Add(c.by) }
+
+func (c shiftedClock) At(t time.Time, f func()) func() { return c.base.At(t.Add(-c.by), f) }

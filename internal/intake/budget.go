@@ -1,0 +1,112 @@
+// Package intake is the way from a source to a batch: the limits that hold a source back, the
+// buffer in which its records become blocks, and the store that keeps the blocks.
+package intake
+
+import (
+	"context"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// Budget hands out credits for the bytes of blocks that no batch has consumed yet, first come first served.
+type Budget struct {
+	limit   int64
+	credits *semaphore.Weighted
+	used    atomic.Int64
+	starved atomic.Bool
+
+	// Quota is the bytes that may still be taken in before the next batch starts.
+	Quota Gate
+	// Overloaded says that the quota is known to be needed, so that it also binds callers who cannot wait.
+	Overloaded atomic.Bool
+}
+
+// NewBudget returns a budget of limit bytes with no quota.
+func NewBudget(limit int64) *Budget {
+	b := &Budget{limit: limit, credits: semaphore.NewWeighted(limit)}
+	b.Quota.Set(Unlimited)
+	return b
+}
+
+// Limit returns the size of the budget.
+func (b *Budget) Limit() int64 { return b.limit }
+
+// Used returns the credits that are handed out.
+func (b *Budget) Used() int64 { return b.used.Load() }
+
+// Starved reports whether anyone has found the budget used up since the last call.
+func (b *Budget) Starved() bool { return b.starved.Swap(false) }
+
+// acquire takes credits for size bytes and returns them. Anything larger than the budget takes all
+// of it, so a record of any size gets through in the end.
+func (b *Budget) acquire(ctx context.Context, size int64, wait bool) (int64, error) {
+	n := min(size, b.limit)
+	if !b.credits.TryAcquire(n) {
+		if b.starved.Store(true); !wait {
+			return 0, ErrFull
+		}
+		if err := b.credits.Acquire(ctx, n); err != nil {
+			return 0, err
+		}
+	}
+	b.used.Add(n)
+	return n, nil
+}
+
+func (b *Budget) release(credits int64) {
+	b.used.Add(-credits)
+	b.credits.Release(credits)
+}
+
+// Unlimited is an allowance that never runs out.
+const Unlimited = math.MaxInt64 / 2
+
+// Gate is an allowance that may be overdrawn, and is open while it is positive.
+type Gate struct {
+	mu     sync.Mutex
+	left   int64
+	opened chan struct{} // made by a waiter
+}
+
+// Set replaces the allowance.
+func (g *Gate) Set(allowance int64) { g.update(func(int64) int64 { return allowance }) }
+
+// Refill adds n to the allowance, up to most. A debt is paid off first.
+func (g *Gate) Refill(n, most int64) { g.update(func(left int64) int64 { return min(left+n, most) }) }
+
+func (g *Gate) spend(n int64) { g.update(func(left int64) int64 { return left - n }) }
+
+func (g *Gate) update(f func(int64) int64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.left = f(g.left); g.left > 0 && g.opened != nil {
+		close(g.opened)
+		g.opened = nil
+	}
+}
+
+// pass returns the allowance once it is positive.
+func (g *Gate) pass(ctx context.Context, wait bool) (int64, error) {
+	for {
+		g.mu.Lock()
+		if g.left <= 0 && g.opened == nil {
+			g.opened = make(chan struct{})
+		}
+		left, opened := g.left, g.opened
+		g.mu.Unlock()
+		switch {
+		case left > 0:
+			return left, nil
+		case !wait:
+			return 0, ErrFull
+		}
+		select {
+		case <-opened:
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+}

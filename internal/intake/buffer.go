@@ -1,0 +1,326 @@
+package intake
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/millrace/millrace/actors"
+	"github.com/millrace/millrace/messages"
+)
+
+var (
+	// ErrFull refuses input for which there is no room just now.
+	ErrFull = errors.New("dstream: the job has no room for more input; try again after the next batch")
+	// ErrNotRunning refuses input to a job that has not started, or has stopped.
+	ErrNotRunning = errors.New("dstream: the job is not taking input")
+)
+
+// BlockBytes is the size at which blocks are cut.
+const BlockBytes = 1 << 20
+
+// Load is input for a [Buffer].
+type Load[T any] struct {
+	Items          []T // copied; an item is a record, or for text a run of lines
+	Records, Bytes int64
+	Span           *messages.Span // set by a replayable source
+	Lag            int64          // with a span: what its partition has left after it
+}
+
+// Admission says what Add does when there is no room.
+type Admission int
+
+// The choices.
+const (
+	Wait   Admission = iota
+	Refuse           // return ErrFull
+	Force            // wait while ctx lasts, and then take it regardless: the input has no other copy
+)
+
+// Block is the records of one or more loads.
+type Block[T any] struct {
+	Items  []T
+	encode func([]T) ([][]byte, error)
+
+	info    messages.ReceivedBlockInfo
+	credits int64
+	acked   chan struct{}
+	err     error // set before acked is closed
+}
+
+// Encode implements [messages.Block].
+func (b *Block[T]) Encode() ([][]byte, error) { return b.encode(b.Items) }
+
+func (b *Block[T]) held() int64 { return b.credits }
+
+// BufferConfig configures a [Buffer].
+type BufferConfig[T any] struct {
+	Context context.Context // the run's
+	Stream  string
+	Node    int
+	Budget  *Budget
+	Durable bool // blocks are logged, so acknowledgements are worth waiting for
+	Encode  func([]T) ([][]byte, error)
+	// Partitioned says that the source declares its partitions through SetLag. Until it has,
+	// the stream counts as behind.
+	Partitioned bool
+	Read        func(context.Context, *Buffer[T]) error
+}
+
+// Buffer gathers one source's input into blocks. It is an [actors.Source], safe for concurrent use.
+type Buffer[T any] struct {
+	cfg BufferConfig[T]
+	// Rate is the records that may still be taken in under the source's own cap.
+	Rate Gate
+
+	mu      sync.Mutex
+	filling []*Block[T] // one for each partition, in the order they were begun
+	size    int64       // of filling
+	ready   []actors.SealedBlock
+	lags    map[string]int64 // nil until a partitioned source has declared any
+	waiting int              // callers that hold input back, for want of room
+	average int64            // bytes in a record, lately
+	wake    func()
+	woken   bool
+	closed  context.Context
+	close   context.CancelFunc
+}
+
+// NewBuffer returns an empty buffer with no cap on its rate.
+func NewBuffer[T any](cfg BufferConfig[T]) *Buffer[T] {
+	b := &Buffer[T]{cfg: cfg, average: 1}
+	b.closed, b.close = context.WithCancel(cfg.Context)
+	b.Rate.Set(Unlimited)
+	if !cfg.Partitioned {
+		b.lags = map[string]int64{"": 0}
+	}
+	return b
+}
+
+// Run implements [actors.Source].
+func (b *Buffer[T]) Run(ctx context.Context, wake func()) error {
+	b.mu.Lock()
+	b.wake = wake
+	b.signal()
+	b.mu.Unlock()
+	return b.cfg.Read(ctx, b)
+}
+
+// Close implements [actors.Source].
+func (b *Buffer[T]) Close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.close()
+}
+
+// Take implements [actors.Source].
+func (b *Buffer[T]) Take(partial bool) (blocks []actors.SealedBlock, status []messages.PartitionStatus) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if partial {
+		b.cut()
+		status = b.status()
+	}
+	blocks, b.ready, b.woken = b.ready, nil, false
+	return blocks, status
+}
+
+func (b *Buffer[T]) status() (status []messages.PartitionStatus) {
+	if b.lags == nil {
+		return []messages.PartitionStatus{{Stream: b.cfg.Stream, Lag: 1}}
+	}
+	for _, partition := range slices.Sorted(maps.Keys(b.lags)) {
+		lag := b.lags[partition]
+		if b.waiting > 0 {
+			lag = max(lag, 1)
+		}
+		status = append(status, messages.PartitionStatus{Stream: b.cfg.Stream, Partition: partition, Lag: lag})
+	}
+	return status
+}
+
+// SetLags says how much input each of the partitions has beyond what was added. A negative lag says
+// that it will deliver no more.
+func (b *Buffer[T]) SetLags(lags map[string]int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.lags == nil {
+		b.lags = map[string]int64{}
+	}
+	for partition, lag := range lags {
+		b.setLag(partition, lag)
+	}
+}
+
+func (b *Buffer[T]) setLag(partition string, lag int64) {
+	if lag < 0 {
+		delete(b.lags, partition)
+	} else if b.lags != nil {
+		b.lags[partition] = lag
+	}
+}
+
+// Room waits until input is welcome, and returns about how many bytes of it.
+func (b *Buffer[T]) Room(ctx context.Context) (size int, err error) {
+	err = b.admit(ctx, true, func(ctx context.Context, wait bool) error {
+		size, err = b.room(ctx, wait, true)
+		return err
+	})
+	return size, err
+}
+
+func (b *Buffer[T]) room(ctx context.Context, wait, obeyQuota bool) (int, error) {
+	records, err := b.Rate.pass(ctx, wait)
+	if err != nil {
+		return 0, err
+	}
+	quota := int64(BlockBytes)
+	if obeyQuota {
+		if quota, err = b.cfg.Budget.Quota.pass(ctx, wait); err != nil {
+			return 0, err
+		}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return int(max(min(BlockBytes, b.cfg.Budget.limit/4, quota, min(records, BlockBytes)*b.average), 1)), nil
+}
+
+// admit calls try without waiting and then, if need be and allowed, again with, until the buffer closes.
+func (b *Buffer[T]) admit(ctx context.Context, mayWait bool, try func(ctx context.Context, wait bool) error) error {
+	if b.closed.Err() != nil {
+		return ErrNotRunning
+	}
+	if err := try(ctx, false); err == nil || !mayWait {
+		return err
+	}
+	b.countWaiting(1)
+	defer b.countWaiting(-1)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(b.closed, func() { cancel(ErrNotRunning) })()
+	if try(ctx, true) != nil {
+		return context.Cause(ctx)
+	}
+	return nil
+}
+
+func (b *Buffer[T]) countWaiting(n int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.waiting += n
+}
+
+// Add takes in a load, whole or not at all, and returns the block that it went to.
+func (b *Buffer[T]) Add(ctx context.Context, load Load[T], how Admission) (*Block[T], error) {
+	budget, credits := b.cfg.Budget, int64(0)
+	err := b.admit(ctx, how != Refuse, func(ctx context.Context, wait bool) (err error) {
+		if _, err = b.room(ctx, wait, how != Refuse || budget.Overloaded.Load()); err == nil {
+			credits, err = budget.acquire(ctx, load.Bytes, wait)
+		}
+		return err
+	})
+	if err != nil && how != Force {
+		return nil, err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed.Err() != nil {
+		budget.release(credits)
+		return nil, ErrNotRunning
+	}
+	budget.Quota.spend(load.Bytes)
+	b.Rate.spend(load.Records)
+	if load.Records > 0 {
+		b.average = max(load.Bytes/load.Records, 1)
+	}
+	block := b.blockFor(load.Span)
+	block.Items = append(block.Items, load.Items...)
+	block.info.Records += load.Records
+	block.info.Bytes += load.Bytes
+	block.credits += credits
+	if load.Span != nil {
+		block.info.Span.To = load.Span.To
+		b.setLag(load.Span.Partition, load.Lag)
+	}
+	if b.size += load.Bytes; b.size >= min(BlockBytes, budget.limit/4) {
+		b.cut()
+		b.signal()
+	}
+	return block, nil
+}
+
+// blockFor returns the filling block that span continues, or a new one.
+func (b *Buffer[T]) blockFor(span *messages.Span) *Block[T] {
+	for _, block := range b.filling {
+		if span == nil {
+			return block
+		}
+		if have := block.info.Span; have.Partition == span.Partition {
+			if len(span.To) > 0 && len(have.To) > 0 && bytes.Equal(have.To, span.From) {
+				return block
+			}
+			b.cut()
+			break
+		}
+	}
+	block := &Block[T]{encode: b.cfg.Encode, acked: make(chan struct{}), info: messages.ReceivedBlockInfo{Node: b.cfg.Node}}
+	if span != nil {
+		block.info.Span = new(*span)
+	}
+	b.filling = append(b.filling, block)
+	return block
+}
+
+// cut makes every filling block ready, so that blocks keep the order in which they were begun.
+func (b *Buffer[T]) cut() {
+	for _, block := range b.filling {
+		b.ready = append(b.ready, actors.SealedBlock{Info: block.info, Block: block, Done: func(err error) {
+			block.err = err
+			close(block.acked)
+		}})
+	}
+	b.filling, b.size = nil, 0
+}
+
+func (b *Buffer[T]) signal() {
+	if len(b.ready) > 0 && b.wake != nil && !b.woken {
+		b.woken = true
+		b.wake()
+	}
+}
+
+// Flush sends the filling blocks on their way, if they are to be logged.
+func (b *Buffer[T]) Flush() {
+	if !b.cfg.Durable {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.cut()
+	b.signal()
+}
+
+// Sync returns once block is as safe as the job can make it: at once, if nothing is logged.
+func (b *Buffer[T]) Sync(ctx context.Context, block *Block[T]) error {
+	if !b.cfg.Durable || block == nil {
+		return nil
+	}
+	b.Flush()
+	var err error
+	select {
+	case <-block.acked:
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	case <-b.cfg.Context.Done():
+		err = errors.Join(ErrNotRunning, context.Cause(b.cfg.Context))
+	}
+	select {
+	case <-block.acked:
+		return block.err
+	default:
+		return err
+	}
+}
