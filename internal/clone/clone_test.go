@@ -96,9 +96,9 @@ func TestMutableSharesOnlyStrings(t *testing.T) {
 
 func TestNilWhenThereIsNothingToDo(t *testing.T) {
 	type stamped struct {
-		when  time.Time
-		names [2]string
-		addr  netip.Addr
+		When  time.Time
+		Names [2]string
+		Addr  netip.Addr
 	}
 	require.Nil(t, Key[struct{ p *string }]())
 	require.Nil(t, Value[[4]struct{ a, b int }]())

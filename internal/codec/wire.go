@@ -26,7 +26,7 @@ const (
 	follows8   = 27
 	indefinite = 31
 
-	headTimeText  = majorTag | 0
+	headTimeText  = majorTag
 	headBignum    = majorTag | 2
 	headNegBignum = majorTag | 3
 	headFalse     = 0xf4
