@@ -43,13 +43,15 @@ type JobGeneratorConfig struct {
 	Outlook Outlook
 	// Replay has the times of the batches logged after Last, in order.
 	Replay []messages.Time
+	// Limit, if positive, is the number of batches to run after those. See [messages.LastBatchDue].
+	Limit int
 }
 
 // JobGenerator takes one batch at a time through allocation, jobs and checkpoint.
 func JobGenerator(cfg JobGeneratorConfig) *actor.Props {
 	return props("the job generator", cfg.Env, func(s *shell) func(actor.Context) {
 		line := timeline{
-			interval: messages.Time(cfg.Interval.Milliseconds()), replay: cfg.Replay, outlook: cfg.Outlook,
+			interval: messages.Time(cfg.Interval.Milliseconds()), replay: cfg.Replay, outlook: cfg.Outlook, left: cfg.Limit,
 			due: cfg.Last, last: cfg.Last, encoded: cfg.Last, committed: cfg.Last,
 		}
 		return (&generator{shell: s, cfg: cfg, line: line, cleaned: cfg.Last, cancelTick: func() {}}).receive
@@ -178,6 +180,8 @@ func (g *generator) proceed() {
 	}
 	switch next := g.line.last + g.line.interval; {
 	case g.line.busy:
+	case g.line.lastIsDue():
+		g.send(g.Owner, messages.LastBatchDue{})
 	case g.line.stopping:
 		if g.cleaned == g.line.last {
 			g.send(g.stopper, messages.GeneratorStopped{})

@@ -142,7 +142,7 @@ func (r *receiver) sourceReturned(err error) {
 	r.running = false
 	switch {
 	case retry.IsPermanent(err):
-		r.failf("%s: %w", r.cfg.Stream, err)
+		r.fail(err)
 	case r.input.Err() != nil:
 		r.close()
 	case err == nil:

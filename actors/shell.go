@@ -16,7 +16,8 @@ import (
 type Env struct {
 	// Context, once it ends, silences the actors and cancels their goroutines.
 	Context context.Context
-	// Owner is sent [messages.Failed], [messages.InputEnded] and [messages.BatchCommitted].
+	// Owner is sent [messages.Failed], [messages.InputEnded], [messages.LastBatchDue] and
+	// [messages.BatchCommitted].
 	// Without one, a failure is logged.
 	Owner *actor.PID
 	// Clock defaults to [SystemClock].

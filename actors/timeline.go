@@ -23,6 +23,7 @@ type timeline struct {
 	encoded   messages.Time // the latest batch whose state was encoded
 	committed messages.Time // the latest batch whose checkpoint is durable
 	unsaved   int           // batches started since encoded
+	left      int           // batches until the limit; 0 or less without one
 	busy      bool
 
 	stopping bool
@@ -53,8 +54,9 @@ func (l *timeline) next(missed time.Time) (messages.AllocateBlocks, bool) {
 		batch.Time, batch.Final, l.ranLast = l.upcoming(missed), l.final, true
 	case l.stopping && l.final && l.outlook.Unreported > l.last:
 		batch.Time, batch.Final = l.outlook.Unreported, true
-	case !l.stopping && l.due >= l.last+l.interval:
+	case !l.stopping && l.due >= l.last+l.interval && l.left != 1:
 		batch.Time = l.upcoming(missed)
+		l.left--
 	default:
 		return batch, false
 	}
@@ -62,6 +64,9 @@ func (l *timeline) next(missed time.Time) (messages.AllocateBlocks, bool) {
 	l.unsaved++
 	return batch, true
 }
+
+// lastIsDue reports whether the batch that is due is the last that the limit allows.
+func (l *timeline) lastIsDue() bool { return !l.stopping && l.left == 1 && l.due >= l.last+l.interval }
 
 // encodeNext reports whether to encode the last batch's state now. While the previous checkpoint
 // is being written, changes gather for the next.

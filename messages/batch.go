@@ -89,6 +89,10 @@ type BatchesCleaned struct {
 // BatchCommitted tells the job's owner that the batches up to Time will never run again.
 type BatchCommitted struct{ Time Time }
 
+// LastBatchDue tells the job's owner that the JobGenerator has reached its limit of batches, and
+// leaves the last one to [StopGenerator].
+type LastBatchDue struct{}
+
 // StopGenerator asks the JobGenerator to run a last batch at once and commit it. The reply is
 // [GeneratorStopped]. Send it after [ReceiversStopped].
 type StopGenerator struct {

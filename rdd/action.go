@@ -68,6 +68,5 @@ func (r *RDD[T]) Top(ctx context.Context, n int, compare func(a, b T) int) ([]T,
 // ForeachPartition calls f with each partition, empty or not, several at a time. The first error
 // cancels the other calls' context and is returned.
 func (r *RDD[T]) ForeachPartition(ctx context.Context, f func(ctx context.Context, records iter.Seq[T]) error) error {
-	return engine.ForeachPartition(ctx, engine.NewOp("ForeachPartition"), r.data(),
-		func(ctx context.Context, _ int, records iter.Seq[T]) error { return f(ctx, records) })
+	return engine.ForeachPartition(ctx, engine.NewOp("ForeachPartition"), r.data(), f)
 }

@@ -101,7 +101,7 @@ func (c *crew) spawnLeader(run *graph.Run, leader *graph.Leader, outlook actors.
 		scheduler.Executors = append(scheduler.Executors, node.executor)
 	}
 	generator := actors.JobGeneratorConfig{
-		Env: env, Graph: leader, Interval: c.graph.Interval, Last: plan.Manifest.Time, Outlook: outlook,
+		Env: env, Graph: leader, Interval: c.graph.Interval, Last: plan.Manifest.Time, Outlook: outlook, Limit: c.cfg.BatchLimit,
 		Tracker:          c.spawn(actors.ReceiverTracker(tracker)),
 		Scheduler:        c.spawn(actors.JobScheduler(scheduler)),
 		CheckpointWriter: c.spawn(actors.CheckpointWriter(writer)),

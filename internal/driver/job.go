@@ -20,8 +20,9 @@ type Config struct {
 	graph.Config
 	System      *actor.ActorSystem // nil for one of the job's own
 	StopTimeout time.Duration
-	// ManualClock says that the user gave the clock, and SetRateControl that they chose for or against that.
-	ManualClock, SetRateControl bool
+	BatchLimit  int // 0 for none
+	// SetRateControl says that the user has chosen for or against it.
+	SetRateControl bool
 	// Faults are the options' complaints.
 	Faults []error
 

@@ -76,7 +76,7 @@ func (o *owner) Receive(ctx actor.Context) {
 		if o.cfg.OnCommit != nil {
 			o.cfg.OnCommit(m.Time)
 		}
-	case stop:
+	case stop, messages.LastBatchDue:
 		o.asked = true
 	case messages.ReceiversStopped:
 		ctx.Request(o.begin.generator, messages.StopGenerator{Final: o.graph.Storage == nil || o.inputEnded()})

@@ -20,10 +20,10 @@ func (d *Data[T]) Foreach(ctx context.Context, op *Op, f func(t *Task, p int, ch
 }
 
 // ForeachPartition calls f with each partition that is at home here, empty or not.
-func ForeachPartition[T any](ctx context.Context, op *Op, d *Data[T], f func(ctx context.Context, p int, records iter.Seq[T]) error) error {
+func ForeachPartition[T any](ctx context.Context, op *Op, d *Data[T], f func(context.Context, iter.Seq[T]) error) error {
 	return d.Each(ctx, op, func(t *Task, p int) error {
 		var scanErr error
-		err := f(t.Context, p, records(t, op, d, p, &scanErr))
+		err := f(t.Context, records(t, op, d, p, &scanErr))
 		return errors.Join(scanErr, err)
 	})
 }

@@ -98,9 +98,7 @@ func combine[K comparable, V, C any](op *Op, d *Data[Pair[K, V]],
 	add func(*table.Combiner[K, C], []Pair[K, V]), merge func(C, C) C,
 ) *Data[Pair[K, C]] {
 	env := d.env
-	if env.Exchange == nil {
-		d = coalesce(d, env.Workers) // the fewer tables, the more they combine
-	}
+	d = Compact(d) // the fewer tables, the more they combine
 	c := combiner[K, V, C]{op, d, add, merge}
 	if env.Parts() == 1 || d.keyed && len(d.homes) == env.Parts() {
 		return Keyed(Stage(env, d.homes, c.inPlace))

@@ -129,6 +129,14 @@ func shared(a, b *Env) *Env {
 	return a
 }
 
+// Compact returns d in no more partitions than there are workers, if it is all on one node.
+func Compact[T any](d *Data[T]) *Data[T] {
+	if d.env.Exchange != nil {
+		return d
+	}
+	return coalesce(d, d.env.Workers)
+}
+
 // coalesce joins runs of d's partitions, which are all on one node, into at most n.
 func coalesce[T any](d *Data[T], n int) *Data[T] {
 	m := len(d.homes)
@@ -143,7 +151,7 @@ func coalesce[T any](d *Data[T], n int) *Data[T] {
 		}
 		return nil
 	})
-	out.homes = d.homes[:n]
+	out.homes, out.stored = d.homes[:n], d.stored
 	return out
 }
 

@@ -12,8 +12,6 @@ import (
 type Batch struct {
 	messages.Batch
 	*Run
-	// Context is for the user's functions that build lineage.
-	Context context.Context
 	// Started is when building began.
 	Started time.Time
 

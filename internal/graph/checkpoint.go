@@ -45,7 +45,7 @@ func (r *Run) restore(ctx context.Context) error {
 	}
 	for _, n := range g.live {
 		for i, id := range r.tableIDs(n) {
-			err := n.guard(func() error { return n.tables[i].Load(ctx, n.Op, r.Env, g.Storage != nil, byTable[id]) })
+			err := n.Guard(func() error { return n.tables[i].Load(ctx, n.Op, r.Env, g.Storage != nil, byTable[id]) })
 			if err != nil {
 				return err
 			}
@@ -65,7 +65,7 @@ func (r *Run) Encode(ctx context.Context, t Time, full bool) error {
 			continue
 		}
 		for i, id := range r.tableIDs(n) {
-			err := n.guard(func() error {
+			err := n.Guard(func() error {
 				sections, err := n.tables[i].Encode(ctx, n.Op, full)
 				for _, s := range sections {
 					s.Table = id

@@ -34,7 +34,7 @@ type Config struct {
 	Clock       actors.Clock
 	Logger      *slog.Logger
 	Stdout      io.Writer // nil for os.Stdout
-	// SkipBackoff, if set, replaces the wait before a sink's next try, and may give up with an error.
+	// SkipBackoff, if set, replaces the wait before a sink's or a replay's next try, and may give up with an error.
 	SkipBackoff func(tries int, err error) error
 }
 

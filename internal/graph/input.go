@@ -65,9 +65,9 @@ func (in *input[T]) open(_ context.Context, r *Run) error {
 		Context: r.Lifetime, Stream: in.node.Op.Name, Node: r.Env.Self(), Budget: r.Store.Budget,
 		Durable: r.Graph.Storage != nil, Encode: in.Format.Encode, Partitioned: in.Reread != nil,
 		Read: func(ctx context.Context, out *intake.Buffer[T]) error {
-			err := in.node.guard(func() error { return in.Read(ctx, r, out) })
+			err := in.node.Guard(func() error { return in.Read(ctx, r, out) })
 			if err != nil && ctx.Err() == nil {
-				in.node.Counters.Restarts.Add(1)
+				in.node.retrying(err)
 			}
 			return err
 		},

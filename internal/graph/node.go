@@ -33,6 +33,8 @@ type Node struct {
 	Input  *Input
 	// Counters are counted on each node of a cluster for the records there.
 	Counters Counters
+	// Watermark is set, after each batch, by a node that assigns event time.
+	Watermark atomic.Pointer[Watermark]
 
 	// Build adds the node's share to a batch whose time is a multiple of Step.
 	Build func(b *Batch) error
@@ -60,12 +62,20 @@ type Node struct {
 	release func() // drops the batch's lineage
 }
 
+// Watermark is how far event time has come, and the source partition that holds it there.
+type Watermark struct {
+	Time   time.Time
+	HeldBy engine.Origin
+}
+
 // Counters count what did not become an ordinary record.
 type Counters struct {
 	Rejected atomic.Int64 // records that could not be used
 	Late     atomic.Int64 // records behind the watermark
 	Gaps     atomic.Int64 // stretches of input that were gone before they were read
 	Restarts atomic.Int64 // failures of a source, and tries of a sink that failed
+	// LastError is the latest of those failures.
+	LastError atomic.Pointer[error]
 }
 
 type namedTable struct {

@@ -4,14 +4,27 @@ import (
 	"fmt"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/millrace/millrace/internal/clone"
 )
 
-// Retain counts size more bytes, or fewer, of records kept beyond their batch, and fails past the limit.
-func (r *Run) Retain(size int64) error {
+// Retain counts size more bytes, or fewer, of records that n keeps beyond their batch, and fails
+// past the job's limit.
+func (n *Node) Retain(r *Run, size int64) error {
 	if total, limit := r.Retained.Add(size), r.Graph.Retention; size > 0 && total > limit {
-		return fmt.Errorf("the job keeps %s of records beyond their batch, and the limit is %s; "+
+		return fmt.Errorf("%v would bring the records kept beyond their batch to %s, and the limit is %s; "+
 			"raise it with WithRetention, or keep less, as a reducing window does",
-			humanize.IBytes(uint64(total)), humanize.IBytes(uint64(limit)))
+			n.Op, humanize.IBytes(uint64(total)), humanize.IBytes(uint64(limit)))
 	}
 	return nil
+}
+
+// Detach replaces each of records by a copy that pins no block, and returns them.
+func Detach[T any](records []T) []T {
+	if detach := clone.Value[T](); detach != nil {
+		for i := range records {
+			records[i] = detach(records[i])
+		}
+	}
+	return records
 }

@@ -22,6 +22,8 @@ type Setup struct {
 	// Exchange is nil in one process. Workers is the same on every node.
 	Exchange engine.Exchange
 	Workers  int
+	// Members has the address of each node, the leader first. It is nil in one process.
+	Members []string
 }
 
 // Run is a graph on one node for one epoch. With [Leader] it implements [actors.Graph].
@@ -59,7 +61,7 @@ func (r *Run) Begin(ctx context.Context, epoch int64) error {
 	r.Store.Epoch = epoch
 	for _, n := range r.Graph.live {
 		if n.Open != nil {
-			if err := n.guard(func() error { return n.Open(ctx, r) }); err != nil {
+			if err := n.Guard(func() error { return n.Open(ctx, r) }); err != nil {
 				return err
 			}
 		}
@@ -67,8 +69,8 @@ func (r *Run) Begin(ctx context.Context, epoch int64) error {
 	return nil
 }
 
-// guard calls f and puts the node's name and line on its error or panic.
-func (n *Node) guard(f func() error) (err error) {
+// Guard calls f and puts the node's name and line on its error or panic.
+func (n *Node) Guard(f func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = fmt.Errorf("dstream: %w", fault.Recovered(n.Op.String(), value))
@@ -86,17 +88,17 @@ func (r *Run) Next(t, slide Time) Time {
 }
 
 // GenerateJobs implements [actors.Graph].
-func (r *Run) GenerateJobs(ctx context.Context, allocated messages.Batch) ([]messages.Job, error) {
+func (r *Run) GenerateJobs(_ context.Context, allocated messages.Batch) ([]messages.Job, error) {
 	if err := r.Graph.Faults(); err != nil {
 		return nil, err
 	}
-	b := &Batch{Batch: allocated, Run: r, Context: ctx, Started: r.Clock.Now()}
+	b := &Batch{Batch: allocated, Run: r, Started: r.Clock.Now()}
 	r.batch = b
 	r.pace.begin()
 	for _, n := range r.Graph.live {
 		if b.On(n.Step) {
 			b.nodes = append(b.nodes, n)
-			if err := n.guard(func() error { return n.Build(b) }); err != nil {
+			if err := n.Guard(func() error { return n.Build(b) }); err != nil {
 				return nil, err
 			}
 		}
@@ -121,7 +123,7 @@ func (r *Run) RunTask(ctx context.Context, task messages.RunTask) error {
 	}
 	j := b.jobs[task.Job.Index]
 	if j.node != nil {
-		return j.node.guard(func() error { return j.run(ctx) })
+		return j.node.Guard(func() error { return j.run(ctx) })
 	}
 	if err := j.run(ctx); err != nil {
 		return fmt.Errorf("dstream: %w", err)

@@ -10,7 +10,7 @@ type Stream[T any] struct {
 	node    Node
 	cached  bool
 	current *engine.Data[T]
-	extra   any // what package dstream keeps about the stream
+	past    *Past[T] // set if the stream is remembered
 }
 
 // NewStream adds a stream that reads parents. Set what it computes with [Stream.Compute].
@@ -48,6 +48,3 @@ func (s *Stream[T]) Data() *engine.Data[T] { return s.current }
 
 // Cache has each batch computed once even if it has only one reader.
 func (s *Stream[T]) Cache() { s.cached = true }
-
-// Extra returns a place for the stream's builder to keep something in.
-func (s *Stream[T]) Extra() *any { return &s.extra }

@@ -47,8 +47,18 @@ type Block[T any] struct {
 
 	info    messages.ReceivedBlockInfo
 	credits int64
-	acked   chan struct{}
-	err     error // set before acked is closed
+	ack     *ack
+}
+
+// ack is the outcome of a block's way to the tracker. It does not keep the records alive.
+type ack struct {
+	done chan struct{}
+	err  error // set before done is closed
+}
+
+func (a *ack) settle(err error) {
+	a.err = err
+	close(a.done)
 }
 
 // Encode implements [messages.Block].
@@ -80,6 +90,7 @@ type Buffer[T any] struct {
 	filling []*Block[T] // one for each partition, in the order they were begun
 	size    int64       // of filling
 	ready   []actors.SealedBlock
+	latest  *ack             // of the last block begun; blocks are acknowledged in order
 	lags    map[string]int64 // nil until a partitioned source has declared any
 	waiting int              // callers that hold input back, for want of room
 	average int64            // bytes in a record, lately
@@ -213,8 +224,8 @@ func (b *Buffer[T]) countWaiting(n int) {
 	b.waiting += n
 }
 
-// Add takes in a load, whole or not at all, and returns the block that it went to.
-func (b *Buffer[T]) Add(ctx context.Context, load Load[T], how Admission) (*Block[T], error) {
+// Add takes in a load, whole or not at all.
+func (b *Buffer[T]) Add(ctx context.Context, load Load[T], how Admission) error {
 	budget, credits := b.cfg.Budget, int64(0)
 	err := b.admit(ctx, how != Refuse, func(ctx context.Context, wait bool) (err error) {
 		if _, err = b.room(ctx, wait, how != Refuse || budget.Overloaded.Load()); err == nil {
@@ -223,13 +234,13 @@ func (b *Buffer[T]) Add(ctx context.Context, load Load[T], how Admission) (*Bloc
 		return err
 	})
 	if err != nil && how != Force {
-		return nil, err
+		return err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed.Err() != nil {
 		budget.release(credits)
-		return nil, ErrNotRunning
+		return ErrNotRunning
 	}
 	budget.Quota.spend(load.Bytes)
 	b.Rate.spend(load.Records)
@@ -249,7 +260,7 @@ func (b *Buffer[T]) Add(ctx context.Context, load Load[T], how Admission) (*Bloc
 		b.cut()
 		b.signal()
 	}
-	return block, nil
+	return nil
 }
 
 // blockFor returns the filling block that span continues, or a new one.
@@ -266,21 +277,18 @@ func (b *Buffer[T]) blockFor(span *messages.Span) *Block[T] {
 			break
 		}
 	}
-	block := &Block[T]{encode: b.cfg.Encode, acked: make(chan struct{}), info: messages.ReceivedBlockInfo{Node: b.cfg.Node}}
+	block := &Block[T]{encode: b.cfg.Encode, ack: &ack{done: make(chan struct{})}, info: messages.ReceivedBlockInfo{Node: b.cfg.Node}}
 	if span != nil {
 		block.info.Span = new(*span)
 	}
-	b.filling = append(b.filling, block)
+	b.filling, b.latest = append(b.filling, block), block.ack
 	return block
 }
 
 // cut makes every filling block ready, so that blocks keep the order in which they were begun.
 func (b *Buffer[T]) cut() {
 	for _, block := range b.filling {
-		b.ready = append(b.ready, actors.SealedBlock{Info: block.info, Block: block, Done: func(err error) {
-			block.err = err
-			close(block.acked)
-		}})
+		b.ready = append(b.ready, actors.SealedBlock{Info: block.info, Block: block, Done: block.ack.settle})
 	}
 	b.filling, b.size = nil, 0
 }
@@ -292,34 +300,30 @@ func (b *Buffer[T]) signal() {
 	}
 }
 
-// Flush sends the filling blocks on their way, if they are to be logged.
-func (b *Buffer[T]) Flush() {
+// Sync returns once all that has been added is logged, or at once if nothing is to be.
+func (b *Buffer[T]) Sync(ctx context.Context) error {
 	if !b.cfg.Durable {
-		return
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.cut()
-	b.signal()
-}
-
-// Sync returns once block is as safe as the job can make it: at once, if nothing is logged.
-func (b *Buffer[T]) Sync(ctx context.Context, block *Block[T]) error {
-	if !b.cfg.Durable || block == nil {
 		return nil
 	}
-	b.Flush()
+	b.mu.Lock()
+	b.cut()
+	b.signal()
+	latest := b.latest
+	b.mu.Unlock()
+	if latest == nil {
+		return nil
+	}
 	var err error
 	select {
-	case <-block.acked:
+	case <-latest.done:
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	case <-b.cfg.Context.Done():
 		err = errors.Join(ErrNotRunning, context.Cause(b.cfg.Context))
 	}
 	select {
-	case <-block.acked:
-		return block.err
+	case <-latest.done:
+		return latest.err
 	default:
 		return err
 	}

@@ -46,14 +46,14 @@ func (s *Panes[T]) All() []*Pane[T] { return s.queue }
 // Add appends a pane.
 func (s *Panes[T]) Add(pane *Pane[T]) {
 	pane.fresh = true
-	s.queue, s.records = append(s.queue, pane), s.records+pane.len()
+	s.queue, s.records = append(s.queue, pane), s.records+pane.Len()
 }
 
 // Evict removes and returns the panes up to and including time t.
 func (s *Panes[T]) Evict(t messages.Time) []*Pane[T] {
 	n := 0
 	for ; n < len(s.queue) && s.queue[n].Time <= t; n++ {
-		s.records -= s.queue[n].len()
+		s.records -= s.queue[n].Len()
 		for _, p := range s.queue[n].stored {
 			s.evicted = append(s.evicted, paneKey{s.queue[n].Time, p})
 		}
@@ -64,7 +64,8 @@ func (s *Panes[T]) Evict(t messages.Time) []*Pane[T] {
 	return old
 }
 
-func (p *Pane[T]) len() (n int) {
+// Len returns the number of records on this node.
+func (p *Pane[T]) Len() (n int) {
 	for _, part := range p.Parts {
 		n += len(part)
 	}
@@ -127,7 +128,7 @@ func (s *Panes[T]) Load(_ context.Context, _ *engine.Op, env *engine.Env, _ bool
 		s.place(s.queue[len(s.queue)-1], key.Part, live[key])
 	}
 	for _, pane := range s.queue {
-		s.records += pane.len()
+		s.records += pane.Len()
 	}
 	return nil
 }

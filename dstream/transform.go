@@ -1,0 +1,57 @@
+package dstream
+
+import (
+	"errors"
+	"time"
+
+	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/rdd"
+)
+
+// Transform replaces each batch by the RDD that f builds from it and the batch's time. f should
+// only build; it runs on every node of a cluster, and must build the same on all.
+func Transform[T, U any](s *DStream[T], f func(r *rdd.RDD[T], t time.Time) *rdd.RDD[U]) *DStream[U] {
+	return transform("Transform", func(t time.Time) *rdd.RDD[U] { return f((*rdd.RDD[T])(s.data()), t) }, s.node())
+}
+
+// TransformWith is [Transform] for two streams of one slide.
+func TransformWith[A, B, U any](a *DStream[A], b *DStream[B], f func(a *rdd.RDD[A], b *rdd.RDD[B], t time.Time) *rdd.RDD[U]) *DStream[U] {
+	return transform("TransformWith", func(t time.Time) *rdd.RDD[U] {
+		return f((*rdd.RDD[A])(a.data()), (*rdd.RDD[B])(b.data()), t)
+	}, a.node(), b.node())
+}
+
+func transform[U any](kind string, build func(time.Time) *rdd.RDD[U], parents ...*graph.Node) *DStream[U] {
+	out := graph.NewStream[U](parents[0].Graph, kind, parents...)
+	out.Compute(func(b *graph.Batch) (*engine.Data[U], error) {
+		r := build(b.At())
+		if r == nil {
+			return nil, errors.New("its function returned nil; for no records return rdd.FromSlice(nil)")
+		}
+		return engine.In(b.Env, (*engine.Data[U])(r)), nil
+	})
+	return wrap(out)
+}
+
+// Remember keeps the stream's batches for d, for [DStream.Slice], and returns s. They count toward
+// [WithRetention]. To remember two streams with a checkpoint, call Named on them first.
+func (s *DStream[T]) Remember(d time.Duration) *DStream[T] {
+	s.stream().Remember(d)
+	return s
+}
+
+// Slice returns the remembered batches from one time to another, oldest first. Both times are rounded
+// down to the slide and included. It may be called from any goroutine, and in an output it sees the
+// batch that is running. It fails unless the stream has [DStream.Remember].
+func (s *DStream[T]) Slice(from, to time.Time) ([]Pair[time.Time, *rdd.RDD[T]], error) {
+	past := s.stream().Past()
+	if past == nil {
+		return nil, errors.New("dstream: Slice of a stream that keeps no batches; call Remember on it before Start")
+	}
+	var batches []Pair[time.Time, *rdd.RDD[T]]
+	for _, b := range past.Slice(graph.Time(from.UnixMilli()), graph.Time(to.UnixMilli())) {
+		batches = append(batches, KV(time.UnixMilli(int64(b.Key)), rdd.FromSlice(b.Value)))
+	}
+	return batches, nil
+}
