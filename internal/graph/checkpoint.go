@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -27,12 +28,14 @@ func (r *Run) tableIDs(n *Node) []uint32 {
 // restore empties every table and loads what the checkpoint has for it.
 func (r *Run) restore(ctx context.Context) error {
 	g, files := r.Graph, r.Plan.Manifest.Files
+	progress := r.newProgress(files)
 	read := make([][]journal.Section, len(files))
 	readers, readCtx := errgroup.WithContext(ctx)
 	readers.SetLimit(concurrentReads)
 	for i, file := range files {
 		readers.Go(func() (err error) {
 			read[i], err = journal.ReadState(readCtx, g.Storage, file)
+			progress.add(file.Bytes)
 			return err
 		})
 	}
@@ -49,14 +52,40 @@ func (r *Run) restore(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
+			for _, s := range byTable[id] {
+				progress.add(loadCost * int64(len(s.Data)))
+			}
 		}
 	}
 	return nil
 }
 
+// loadCost is a guess at how much longer a byte of state takes to load than to read.
+const loadCost = 3
+
+// progress tells the observer how far a restore has come.
+type progress struct {
+	observer Observer
+	total    int64
+	done     atomic.Int64
+}
+
+func (r *Run) newProgress(files []journal.StateFile) *progress {
+	p := &progress{observer: r.Graph.observed()}
+	for _, file := range files {
+		p.total += (1 + loadCost) * file.Bytes
+	}
+	return p
+}
+
+func (p *progress) add(work int64) { p.observer.Restored(float64(p.done.Add(work)) / float64(p.total)) }
+
 // Encode sets aside this node's state after batch t: what has changed, or with full all of it.
 func (r *Run) Encode(ctx context.Context, t Time, full bool) error {
 	r.encoded = nil
+	if r.Graph.Storage != nil {
+		r.Graph.observed().CheckpointStarted(t)
+	}
 	for _, n := range r.Graph.live {
 		if n.Checkpointed != nil {
 			n.Checkpointed(t)
@@ -88,5 +117,6 @@ func (r *Run) WriteState(ctx context.Context) ([]journal.StateFile, error) {
 		return nil, nil
 	}
 	file, err := journal.WriteState(ctx, r.Graph.Storage, r.Store.Epoch, sections)
+	r.Graph.observed().StateWritten(file.Bytes)
 	return []journal.StateFile{file}, err
 }

@@ -49,6 +49,8 @@ type Graph struct {
 	faults []error
 	frozen bool
 	live   []*Node // set by Freeze: the nodes that an output or a source needs
+
+	observer Observer // nil if nobody listens; fixed by Freeze
 }
 
 // Fault records a mistake that Freeze will report.
@@ -89,6 +91,7 @@ func (g *Graph) Freeze() error {
 	g.frozen = true
 	g.mu.Unlock()
 	if again {
+		g.observed().Starting(g.Nodes())
 		return g.Faults()
 	}
 	live := g.prune(nodes)
@@ -99,6 +102,8 @@ func (g *Graph) Freeze() error {
 	g.mu.Lock()
 	g.live = live
 	g.mu.Unlock()
+	g.observeSources(live)
+	g.observed().Starting(live)
 	return g.Faults()
 }
 

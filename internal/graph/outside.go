@@ -14,11 +14,15 @@ func (n *Node) Retry(ctx context.Context, r *Run, try func(tries int) error) err
 	var backoff retry.Backoff
 	for tries := 1; ; tries++ {
 		err := try(tries)
+		if err == nil && tries > 1 {
+			r.Graph.observed().Recovered(n)
+		}
 		if err == nil || retry.IsPermanent(err) || ctx.Err() != nil {
 			return err
 		}
 		delay := backoff.Next()
 		n.retrying(err)
+		r.Graph.observed().Failed(n, err)
 		r.Graph.Logger.Warn("will try again", "operator", n.Op.Name, "error", err, "in", delay)
 		if skip := r.Graph.SkipBackoff; skip != nil {
 			err = skip(tries, err)

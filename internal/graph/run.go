@@ -53,6 +53,7 @@ func (g *Graph) Load(ctx context.Context, setup Setup) (*Run, error) {
 		Store: &intake.Store{Budget: intake.NewBudget(g.Memory), Log: g.Storage, SpillLimit: g.SpillLimit},
 	}
 	r.pace = newPacer(r)
+	g.observed().Restoring(r)
 	return r, r.restore(ctx)
 }
 
@@ -66,6 +67,7 @@ func (r *Run) Begin(ctx context.Context, epoch int64) error {
 			}
 		}
 	}
+	r.Graph.observed().Running()
 	return nil
 }
 
@@ -95,10 +97,11 @@ func (r *Run) GenerateJobs(_ context.Context, allocated messages.Batch) ([]messa
 	b := &Batch{Batch: allocated, Run: r, Started: r.Clock.Now()}
 	r.batch = b
 	r.pace.begin()
+	r.Graph.observed().BatchStarted(b)
 	for _, n := range r.Graph.live {
 		if b.On(n.Step) {
 			b.nodes = append(b.nodes, n)
-			if err := n.Guard(func() error { return n.Build(b) }); err != nil {
+			if err := r.step(n, false, func() error { return n.Build(b) }); err != nil {
 				return nil, err
 			}
 		}
@@ -122,10 +125,18 @@ func (r *Run) RunTask(ctx context.Context, task messages.RunTask) error {
 		return fmt.Errorf("dstream: job %d of batch %d was never generated", task.Job.Index, task.Time)
 	}
 	j := b.jobs[task.Job.Index]
-	if j.node != nil {
-		return j.node.Guard(func() error { return j.run(ctx) })
+	return r.step(j.node, true, func() error { return j.run(ctx) })
+}
+
+// step calls f, which builds n's share of a batch or runs its job. n is nil for the update of the state.
+func (r *Run) step(n *Node, job bool, f func() error) (err error) {
+	observer := r.Graph.observed()
+	observer.StepStarted(n, job)
+	defer func() { observer.StepEnded(err) }()
+	if n != nil {
+		return n.Guard(f)
 	}
-	if err := j.run(ctx); err != nil {
+	if err := f(); err != nil {
 		return fmt.Errorf("dstream: %w", err)
 	}
 	return nil
@@ -156,6 +167,7 @@ func (r *Run) ClearMetadata(ctx context.Context, t Time) (actors.Outlook, error)
 	}
 	r.Graph.Batches.Add(1)
 	r.pace.end(b)
+	r.Graph.observed().BatchCompleted(b)
 	return r.Outlook(t), r.Store.Remove(ctx, ids)
 }
 
@@ -184,6 +196,9 @@ func Merge(a, b actors.Outlook) actors.Outlook {
 
 // ClearCheckpointData implements [actors.Graph].
 func (r *Run) ClearCheckpointData(t Time) {
+	if r.Graph.Storage != nil {
+		r.Graph.observed().CheckpointCommitted(t)
+	}
 	for _, n := range r.Graph.live {
 		if n.Committed != nil {
 			n.Committed(t)
