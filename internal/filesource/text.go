@@ -1,0 +1,240 @@
+package filesource
+
+import (
+	"bufio"
+	"bytes"
+	"compress/flate"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/millrace/millrace/internal/lines"
+)
+
+// window is how many bytes the Head and Tail of a position cover. It is part of the stored format.
+const window = 1024
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
+
+var (
+	errChanged    = errors.New("its text is not what was read before")
+	errNotRegular = errors.New("it is not a regular file")
+	errDamaged    = errors.New("it is damaged, cut short or not gzip")
+)
+
+// isUnusable reports whether err lies in the file itself, so that trying again is of no use.
+func isUnusable(err error) bool {
+	return errors.Is(err, errDamaged) || errors.Is(err, errNotRegular) || errors.Is(err, lines.ErrUTF16) || errors.Is(err, fs.ErrPermission)
+}
+
+func isGzip(path string) bool { return strings.EqualFold(filepath.Ext(path), ".gz") }
+
+// text is the bytes of an open file, inflated if its name ends in .gz, with checksums of what was read.
+type text struct {
+	path     string
+	file     *os.File
+	info     fs.FileInfo // as of the last look
+	number   uint64
+	inflater *gzip.Reader
+	limit    int64 // the offset at which Read ends
+
+	offset     int64
+	sum        uint32
+	head, tail []byte // the first and the last bytes before offset, up to a window of each
+}
+
+func openText(path string) (*text, error) {
+	file, err := openFile(path)
+	if err != nil {
+		return nil, err
+	}
+	t := &text{path: path, file: file, limit: math.MaxInt64}
+	if err = t.look(); err == nil && !t.info.Mode().IsRegular() {
+		err = errNotRegular
+	}
+	if err == nil {
+		t.number = fileNumber(file, t.info)
+		err = t.rewind()
+	}
+	if err != nil {
+		t.close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *text) close() { _ = t.file.Close() } // it was only read
+
+func (t *text) look() error {
+	info, err := t.file.Stat()
+	if err == nil {
+		t.info = info
+	}
+	return err
+}
+
+func (t *text) rewind() (err error) {
+	t.offset, t.sum, t.head, t.tail = 0, 0, nil, nil
+	if !isGzip(t.path) || t.info.Size() == 0 {
+		return nil
+	}
+	if _, err := t.file.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	t.inflater, err = gzip.NewReader(bufio.NewReaderSize(t.file, int(min(t.info.Size(), 64<<10))))
+	return asDamage(err)
+}
+
+func asDamage(err error) error {
+	if errors.Is(err, gzip.ErrHeader) || errors.Is(err, gzip.ErrChecksum) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.As(err, new(flate.CorruptInputError)) {
+		return fmt.Errorf("%w (%w)", errDamaged, err)
+	}
+	return err
+}
+
+// fetch reads on without moving offset; absorb must follow. It returns errChanged if the file was
+// truncated or overwritten, which it checks after the read so that no byte of the new text slips in.
+func (t *text) fetch(p []byte) (n int, err error) {
+	if p = p[:min(int64(len(p)), t.limit-t.offset)]; len(p) == 0 {
+		return 0, io.EOF
+	}
+	if t.inflater != nil {
+		n, err = t.inflater.Read(p)
+		return n, asDamage(err)
+	}
+	n, err = t.file.ReadAt(p, t.offset)
+	if t.offset > 0 {
+		head, tail, err := t.windowsAt(t.offset)
+		if err != nil {
+			return 0, err
+		}
+		if !bytes.Equal(head, t.head) || !bytes.Equal(tail, t.tail) {
+			return 0, errChanged
+		}
+	}
+	return n, err
+}
+
+func (t *text) windowsAt(offset int64) (head, tail []byte, err error) {
+	size := min(offset, window)
+	head, tail = make([]byte, size), make([]byte, size)
+	if _, err = t.file.ReadAt(head, 0); err == nil {
+		_, err = t.file.ReadAt(tail, offset-size)
+	}
+	if errors.Is(err, io.EOF) {
+		err = errChanged
+	}
+	return head, tail, err
+}
+
+func (t *text) absorb(p []byte) {
+	t.offset += int64(len(p))
+	t.sum = crc32.Update(t.sum, castagnoli, p)
+	t.head = append(t.head, p[:min(len(p), window-len(t.head))]...)
+	p = p[max(len(p)-window, 0):]
+	kept := t.tail[max(len(t.tail)+len(p)-window, 0):]
+	t.tail = append(append(t.tail[:0], kept...), p...)
+}
+
+func (t *text) position() Position {
+	return Position{
+		Offset: t.offset, AfterCR: bytes.HasSuffix(t.tail, []byte{'\r'}),
+		Sum: t.sum, Head: checksum(t.head), Tail: checksum(t.tail),
+		File: t.number, Size: t.info.Size(), Modified: t.info.ModTime().UnixNano(),
+	}
+}
+
+// seek moves on to at, or returns errChanged if this is not the text that at was made from.
+// Of a plain file it compares only the two windows.
+func (t *text) seek(ctx context.Context, at Position) error {
+	if t.inflater != nil {
+		return t.readTo(ctx, at)
+	}
+	head, tail, err := t.windowsAt(at.Offset)
+	if err != nil {
+		return err
+	}
+	if checksum(head) != at.Head || checksum(tail) != at.Tail {
+		return errChanged
+	}
+	t.offset, t.sum, t.head, t.tail = at.Offset, at.Sum, head, tail
+	return nil
+}
+
+// readTo is seek that compares every byte.
+func (t *text) readTo(ctx context.Context, at Position) error {
+	err := t.skipTo(ctx, min(at.Offset, window))
+	if err == nil && checksum(t.head) == at.Head {
+		err = t.skipTo(ctx, at.Offset)
+	}
+	if errors.Is(err, io.EOF) || err == nil && (t.offset != at.Offset || t.sum != at.Sum) {
+		return errChanged
+	}
+	return err
+}
+
+// skipTo returns io.EOF if the text ends before offset.
+func (t *text) skipTo(ctx context.Context, offset int64) error {
+	scratch := make([]byte, min(max(offset-t.offset, 0), 32<<10))
+	for t.offset < offset {
+		n, err := t.fetch(scratch[:min(int64(len(scratch)), offset-t.offset)])
+		if t.absorb(scratch[:n]); err != nil && t.offset < offset {
+			return err
+		}
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// skipHole passes the NUL bytes that begin a truncated log whose writer has kept its offset.
+func (t *text) skipHole(ctx context.Context) error {
+	for scratch := make([]byte, 32<<10); t.inflater == nil && ctx.Err() == nil; {
+		n, err := t.fetch(scratch)
+		zeros := n - len(bytes.TrimLeft(scratch[:n], "\x00"))
+		if t.absorb(scratch[:zeros]); zeros < n || errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// verify checks a compressed text to its end, where its checksum is, and rewinds.
+func (t *text) verify(ctx context.Context) error {
+	if err := t.skipTo(ctx, math.MaxInt64); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return t.rewind()
+}
+
+// endsInLine reports whether a plain file stops in the middle of a line.
+func (t *text) endsInLine() bool {
+	var last [1]byte
+	n, _ := t.file.ReadAt(last[:], max(t.info.Size()-1, 0)) // a failure will show when it is read
+	return n == 1 && !isLineEnd(last[0])
+}
+
+func isLineEnd(b byte) bool { return b == '\n' || b == '\r' }
+
+// unread returns about how many bytes the file had left at the last look.
+func (t *text) unread() int64 {
+	if t.inflater == nil {
+		return max(t.info.Size()-t.offset, 0)
+	}
+	at, _ := t.file.Seek(0, io.SeekCurrent) // on failure all of it counts
+	return max(t.info.Size()-at, 1)
+}
