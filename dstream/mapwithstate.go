@@ -1,8 +1,8 @@
 package dstream
 
 import (
-	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -100,9 +100,16 @@ func (m *stateMapper[K, V, S, U]) openWithTimeout(ctx context.Context, r *graph.
 	}
 	return r.Env.Each(ctx, m.node.Op, m.table.Homes(), func(_ *engine.Task, p int) error {
 		part := m.parts[p]
-		part.recency = newRecency()
-		for _, i := range slices.SortedFunc(part.All(), func(a, b int) int { return cmp.Compare(part.Value(a).Seen, part.Value(b).Seen) }) {
-			part.recency.touch(i)
+		part.recency = newRecency(part.Len())
+		bySeen := map[graph.Time][]int32{} // far fewer times than keys to sort
+		for i := range part.All() {
+			seen := part.Value(i).Seen
+			bySeen[seen] = append(bySeen[seen], int32(i))
+		}
+		for _, seen := range slices.Sorted(maps.Keys(bySeen)) {
+			for _, i := range bySeen[seen] {
+				part.recency.touch(int(i))
+			}
 		}
 		return nil
 	})

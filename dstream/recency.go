@@ -9,7 +9,7 @@ type link struct {
 	listed        bool
 }
 
-func newRecency() *recency { return &recency{links: make([]link, 1)} }
+func newRecency(entries int) *recency { return &recency{links: make([]link, 1+entries)} }
 
 // oldest returns the least recently touched entry, or -1.
 func (r *recency) oldest() int { return int(r.links[0].after) - 1 }

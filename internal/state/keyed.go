@@ -162,33 +162,3 @@ func (p *Part[K, V]) encode(w *writer[K, V], full bool) {
 	}
 	p.dirty, p.deleted = p.dirty[:0], nil
 }
-
-// load applies the entries whose key groups lie in [from, to).
-func (p *Part[K, V]) load(sections []journal.Section, from, to int) error {
-	group, _ := keygroup.For[K]() // Schema has checked it
-	for _, s := range sections {
-		if s.ToGroup <= from || s.FromGroup >= to {
-			continue
-		}
-		mixed := s.FromGroup < from || s.ToGroup > to
-		err := read(s, func(key K, value func(*V) error) error {
-			if mixed {
-				if g := group(key); g < from || g >= to {
-					return nil
-				}
-			}
-			i, _ := p.entries.Insert(key)
-			if value == nil {
-				p.entries.Delete(i)
-				return nil
-			}
-			e := &p.entries.At(i).Value
-			e.stored = true
-			return value(&e.value)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
