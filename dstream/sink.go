@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -68,11 +69,14 @@ type sinkWriter[T any] struct {
 	mu        sync.Mutex // held during calls of the sink
 	recovered bool       // last is what the sink holds
 	last      Commit
-	tried     graph.Time // the latest batch that this or an earlier run may have written
+	unsettled []graph.Time // the batches that may be in the sink though the ledger does not say so
 }
 
 func (w *sinkWriter[T]) open(_ context.Context, r *graph.Run) error {
-	w.recovered, w.tried = false, r.Plan.Logged()
+	w.recovered, w.unsettled = false, nil
+	for _, b := range r.Plan.Batches {
+		w.unsettled = append(w.unsettled, b.Time)
+	}
 	if closer, ok := w.sink.(io.Closer); ok && r.Env.Self() == 0 {
 		w.node.CloseAtEnd(r, &w.mu, closer)
 	}
@@ -107,28 +111,35 @@ func (w *sinkWriter[T]) try(ctx context.Context, b *graph.Batch, rows []T) (err 
 		if w.last, err = w.sink.Recover(ctx, c); err != nil {
 			return err
 		}
-		if err := w.check(c.Job); err != nil {
+		if err := w.check(c.Job, b.Plan.Manifest.Time); err != nil {
 			return Permanent(fmt.Errorf("%w: %w", ErrSinkMismatch, err))
 		}
 		w.recovered = true
+		w.note(c.Job)
 	}
 	c.Time, c.Previous = b.At(), w.last.Time
 	if written := w.last.Job == c.Job && !w.last.Time.Before(c.Time); len(rows) > 0 && !written {
-		w.recovered, w.tried = false, max(w.tried, b.Time)
+		w.recovered, w.unsettled = false, []graph.Time{b.Time}
 		if err := w.sink.Write(ctx, c, rows); err != nil {
 			return err
 		}
 		w.recovered, w.last = true, c
-	}
-	if known, _ := w.ledger.Get(c.Job); w.last.Job == c.Job && known != graph.Time(w.last.Time.UnixMilli()) {
-		w.ledger.Set(c.Job, graph.Time(w.last.Time.UnixMilli()))
+		w.note(c.Job)
 	}
 	return nil
 }
 
+// note enters the sink's last commit in the ledger, if it is this job's.
+func (w *sinkWriter[T]) note(job string) {
+	stored := graph.Time(w.last.Time.UnixMilli())
+	if known, _ := w.ledger.Get(job); w.last.Job == job && known != stored {
+		w.ledger.Set(job, stored)
+	}
+}
+
 // check compares the sink's last commit with what the checkpoint knows. A job without a checkpoint
 // leaves nothing to go on from, so any job may follow it.
-func (w *sinkWriter[T]) check(job string) error {
+func (w *sinkWriter[T]) check(job string, checkpointed graph.Time) error {
 	known, wrote := w.ledger.Get(job)
 	switch stored, ours := graph.Time(w.last.Time.UnixMilli()), w.last.Job == job; {
 	case !ours && w.last.Job != "" && !strings.HasPrefix(w.last.Job, graph.TransientJob):
@@ -137,8 +148,9 @@ func (w *sinkWriter[T]) check(job string) error {
 	case wrote && (!ours || stored < known):
 		return fmt.Errorf("batch %d was committed, and the sink no longer has that commit; "+
 			"restore the sink, or give this output another name to go on without its earlier rows", known)
-	case ours && stored > w.tried:
-		return fmt.Errorf("the sink has batch %d, and the checkpoint ends at %d; it is an old copy, so use the latest", stored, w.tried)
+	// Each refused start logs a later batch, so it is not enough that the log reaches past the commit.
+	case ours && stored != known && (wrote || stored > checkpointed) && !slices.Contains(w.unsettled, stored):
+		return fmt.Errorf("the sink has batch %d, which this checkpoint has not written; it is an old copy, so use the latest", stored)
 	}
 	return nil
 }

@@ -1,8 +1,10 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"sync"
 
 	"github.com/millrace/millrace/internal/journal"
@@ -21,6 +23,9 @@ type Store struct {
 	// are read back from Log or, without one, from Scratch.
 	SpillLimit int64
 	Scratch    storage.Storage
+	Logger     *slog.Logger // nil for the default
+
+	spillFailed bool // at the last try; only Put uses it
 
 	mu      sync.Mutex
 	blocks  map[messages.BlockID]entry
@@ -51,7 +56,16 @@ func (s *Store) Put(ctx context.Context, blocks []messages.PutBlock) error {
 	}
 	places, err := s.write(ctx, target, written)
 	if err != nil {
-		return err
+		if s.Log != nil || ctx.Err() != nil {
+			return err
+		}
+		// The blocks have their credits, so they can stay in memory and sources wait instead.
+		if !s.spillFailed {
+			cmp.Or(s.Logger, slog.Default()).Warn("cannot spill, so input stays in memory", "error", err)
+		}
+	}
+	if spill {
+		s.spillFailed = err != nil
 	}
 
 	s.mu.Lock()
