@@ -13,6 +13,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/redact"
 )
 
 // Config holds all of a job's settings.
@@ -61,6 +62,7 @@ type life struct {
 
 // New returns a job with an empty graph.
 func New(cfg Config) *Job {
+	cfg.Logger = redact.Logger(cfg.Logger)
 	j := &Job{cfg: cfg, graph: &graph.Graph{Config: cfg.Config}}
 	for _, err := range cfg.Faults {
 		j.graph.Fault(err)
@@ -131,6 +133,7 @@ func (j *Job) live(l *life, started func()) {
 		result <- j.runAlone(l, started)
 	}()
 	defer close(l.done)
+	defer func() { l.err = j.graph.End(l.err) }()
 	defer l.abort(nil)
 	var deadline <-chan time.Time
 	for stopping := l.stopping.Done(); ; {

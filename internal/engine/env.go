@@ -27,10 +27,11 @@ type Exchange interface {
 
 // Env is where collections are computed.
 type Env struct {
-	Workers  int      // on each node
-	Exchange Exchange // nil in one process
-	Timed    bool     // whether operators count their records and time
-	Job      bool     // false for collections that stand alone
+	Workers  int       // on each node
+	Exchange Exchange  // nil in one process
+	Timed    bool      // whether operators count their records and time
+	Activity *Activity // nil unless the environment is timed and somebody listens
+	Job      bool      // false for collections that stand alone
 
 	mu    sync.Mutex
 	spare map[reflect.Type][]any // tables that a job's next batch can use again

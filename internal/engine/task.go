@@ -17,10 +17,12 @@ type Op struct {
 	Site fault.Site
 	// Records taken in and time spent on all workers, counted if the environment is timed.
 	Records, Nanos atomic.Int64
+
+	serial uint64
 }
 
 // NewOp returns an operator whose site is the caller's.
-func NewOp(name string) *Op { return &Op{Name: name, Site: fault.Here()} }
+func NewOp(name string) *Op { return &Op{Name: name, Site: fault.Here(), serial: opsMade.Add(1)} }
 
 func (op *Op) String() string { return fmt.Sprintf("%s at %v", op.Name, op.Site) }
 
@@ -33,6 +35,7 @@ type Task struct {
 	Origin  Origin // of the chunk that is being handed on
 
 	op      *Op
+	seen    atomic.Pointer[Op] // op, for other goroutines, if timed
 	timed   bool
 	start   time.Time
 	mark    time.Duration // since start, when op was entered
@@ -55,6 +58,7 @@ func (t *Task) Enter(op *Op, records int) {
 }
 
 func (t *Task) count(records int) {
+	t.seen.Store(t.op)
 	now := time.Since(t.start)
 	t.tallies[t.current].spent += now - t.mark
 	t.mark = now
@@ -71,6 +75,7 @@ func (e *Env) run(ctx context.Context, op *Op, report func(error), f func(*Task)
 	t := &Task{Context: ctx, op: op, timed: e.Timed}
 	if t.timed {
 		t.start, t.tallies = time.Now(), []tally{{op: op}}
+		e.Activity.begin(t)
 	}
 	var err error
 	returned := false
@@ -85,6 +90,7 @@ func (e *Env) run(ctx context.Context, op *Op, report func(error), f func(*Task)
 			c.op.Records.Add(int64(c.records))
 			c.op.Nanos.Add(int64(c.spent))
 		}
+		e.Activity.end(t)
 		report(err)
 	}()
 	err, returned = f(t), true
