@@ -19,7 +19,7 @@ func Queue[T any](c *Context, batches ...[]T) *DStream[T] {
 			return engine.FromSlice[T](b.Env, nil), nil
 		}
 		position.Set(key, next+1)
-		b.Graph.Records.Add(int64(len(batches[next])))
+		b.Supply(out.Node(), int64(len(batches[next])))
 		return engine.FromSlice(b.Env, batches[next]), nil
 	})
 	return wrap(out)

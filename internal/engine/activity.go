@@ -10,7 +10,7 @@ import (
 // opsMade numbers operators in the order they were made.
 var opsMade atomic.Uint64
 
-// Activity follows the tasks of a timed environment: where they are now, and how long they took.
+// Activity follows the tasks of an environment: where they are now, and how long they took.
 // It is safe for concurrent use.
 type Activity struct {
 	mu      sync.Mutex
@@ -71,11 +71,13 @@ func (a *Activity) begin(t *Task) {
 	if a == nil {
 		return
 	}
+	start := time.Now()
+	t.watch = newStopwatch(t.op, func() time.Duration { return time.Since(start) })
 	t.seen.Store(t.op)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.tasks = append(a.tasks, t); len(a.tasks) == 1 {
-		a.since = t.start
+		a.since = start
 	}
 }
 
@@ -83,6 +85,7 @@ func (a *Activity) end(t *Task) {
 	if a == nil {
 		return
 	}
+	tallies := t.watch.stop()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.tasks = slices.DeleteFunc(a.tasks, func(other *Task) bool { return other == t }); len(a.tasks) == 0 {
@@ -91,7 +94,8 @@ func (a *Activity) end(t *Task) {
 	if a.spent == nil {
 		a.spent = map[*Op]time.Duration{}
 	}
-	for _, c := range t.tallies {
+	for _, c := range tallies {
+		c.op.Records.Add(int64(c.records))
 		a.spent[a.owner(c.op)] += c.spent
 	}
 }

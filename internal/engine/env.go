@@ -29,8 +29,7 @@ type Exchange interface {
 type Env struct {
 	Workers  int       // on each node
 	Exchange Exchange  // nil in one process
-	Timed    bool      // whether operators count their records and time
-	Activity *Activity // nil unless the environment is timed and somebody listens
+	Activity *Activity // nil unless operators count their records and time
 	Job      bool      // false for collections that stand alone
 
 	mu    sync.Mutex

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,8 +14,8 @@ import (
 type Op struct {
 	Name string
 	Site fault.Site
-	// Records taken in and time spent on all workers, counted if the environment is timed.
-	Records, Nanos atomic.Int64
+	// Records taken in on all workers, counted if the environment has an [Activity].
+	Records atomic.Int64
 
 	serial uint64
 }
@@ -34,49 +33,28 @@ type Task struct {
 	Context context.Context
 	Origin  Origin // of the chunk that is being handed on
 
-	op      *Op
-	seen    atomic.Pointer[Op] // op, for other goroutines, if timed
-	timed   bool
-	start   time.Time
-	mark    time.Duration // since start, when op was entered
-	tallies []tally       // kept here so that workers share no cache line
-	current int           // op's index in tallies
-}
-
-type tally struct {
-	op      *Op
-	records int
-	spent   time.Duration
+	op    *Op
+	seen  atomic.Pointer[Op] // op, for other goroutines, if timed
+	watch *stopwatch         // nil unless timed
 }
 
 // Enter says that op runs from now on, on that many new records. A panic is laid at its door.
 func (t *Task) Enter(op *Op, records int) {
 	t.op = op
-	if t.timed {
+	if t.watch != nil {
 		t.count(records)
 	}
 }
 
 func (t *Task) count(records int) {
 	t.seen.Store(t.op)
-	now := time.Since(t.start)
-	t.tallies[t.current].spent += now - t.mark
-	t.mark = now
-	for t.current = 0; t.tallies[t.current].op != t.op; {
-		if t.current++; t.current == len(t.tallies) {
-			t.tallies = append(t.tallies, tally{op: t.op})
-		}
-	}
-	t.tallies[t.current].records += records
+	t.watch.enter(t.op, records)
 }
 
 // run calls f as a task of op. It hands the error to report, so that runtime.Goexit cannot pass for success.
 func (e *Env) run(ctx context.Context, op *Op, report func(error), f func(*Task) error) {
-	t := &Task{Context: ctx, op: op, timed: e.Timed}
-	if t.timed {
-		t.start, t.tallies = time.Now(), []tally{{op: op}}
-		e.Activity.begin(t)
-	}
+	t := &Task{Context: ctx, op: op}
+	e.Activity.begin(t)
 	var err error
 	returned := false
 	defer func() {
@@ -84,11 +62,6 @@ func (e *Env) run(ctx context.Context, op *Op, report func(error), f func(*Task)
 			err = fault.Recovered(t.op.String(), value)
 		} else if !returned {
 			err = fmt.Errorf("%v: %w", t.op, fault.ErrGoexit)
-		}
-		t.Enter(t.op, 0)
-		for _, c := range t.tallies {
-			c.op.Records.Add(int64(c.records))
-			c.op.Nanos.Add(int64(c.spent))
 		}
 		e.Activity.end(t)
 		report(err)

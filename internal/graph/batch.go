@@ -14,6 +14,8 @@ type Batch struct {
 	*Run
 	// Started is when building began.
 	Started time.Time
+	// Starved says, once the batch is complete, that the byte budget and not the work limited its input.
+	Starved bool
 
 	nodes   []*Node // those that were built
 	updates []func(context.Context) error
@@ -34,6 +36,12 @@ type tally struct {
 // Always has f called before the outputs, whether or not one reads its result. It is for the
 // prepare of a stage that changes state.
 func (b *Batch) Always(f func(context.Context) error) { b.updates = append(b.updates, f) }
+
+// Supply counts input that n adds to the batch without a block.
+func (b *Batch) Supply(n *Node, records int64) {
+	b.Graph.Records.Add(records)
+	b.Graph.observed().Supplied(n, records)
+}
 
 // AddJob adds the work of an output.
 func (b *Batch) AddJob(n *Node, run func(context.Context) error) {

@@ -30,7 +30,6 @@ type Config struct {
 	Storage     storage.Storage // nil without a checkpoint
 	Dropped     []string        // operators whose stored state may be discarded
 	Clustered   bool            // records cross the network
-	Timed       bool            // operators count their records and time
 	Clock       actors.Clock
 	Logger      *slog.Logger
 	Stdout      io.Writer // nil for os.Stdout

@@ -67,7 +67,7 @@ func (in *input[T]) open(_ context.Context, r *Run) error {
 		Read: func(ctx context.Context, out *intake.Buffer[T]) error {
 			err := in.node.Guard(func() error { return in.Read(ctx, r, out) })
 			if err != nil && ctx.Err() == nil {
-				in.node.retrying(err)
+				in.node.Counters.Restarts.Add(1)
 			}
 			return err
 		},

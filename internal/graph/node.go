@@ -74,8 +74,6 @@ type Counters struct {
 	Late     atomic.Int64 // records behind the watermark
 	Gaps     atomic.Int64 // stretches of input that were gone before they were read
 	Restarts atomic.Int64 // failures of a source, and tries of a sink that failed
-	// LastError is the latest of those failures.
-	LastError atomic.Pointer[error]
 }
 
 type namedTable struct {
@@ -129,7 +127,7 @@ func (n *Node) Keep(name string, table state.Table) {
 // StateSize returns the keys and records that the node holds. Call it only between batches.
 func (n *Node) StateSize() (size int) {
 	for _, t := range n.tables {
-		size += t.Len()
+		size += state.Size(t.Table)
 	}
 	return size
 }

@@ -23,6 +23,7 @@ type Observer interface {
 	// BatchStarted is followed by steps, one at a time, and by BatchCompleted unless one fails. A step
 	// is a node's Build, or a job. The node of the job that updates the state is nil.
 	BatchStarted(b *Batch)
+	Supplied(n *Node, records int64)
 	StepStarted(n *Node, job bool)
 	StepEnded(err error)
 	BatchCompleted(b *Batch)
@@ -38,8 +39,8 @@ type Observer interface {
 	CheckpointCommitted(t Time)
 }
 
-// Observe returns the graph's observer, which create makes the first time. From then on the graph is timed.
-// Once it is frozen that is too late, and the result is nil.
+// Observe returns the graph's observer, which create makes the first time.
+// Once the graph is frozen that is too late, and the result is nil.
 func (g *Graph) Observe(create func() Observer) Observer {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -48,7 +49,7 @@ func (g *Graph) Observe(create func() Observer) Observer {
 		return nil
 	}
 	if g.observer == nil {
-		g.observer, g.Timed = create(), true
+		g.observer = create()
 	}
 	return g.observer
 }
@@ -76,6 +77,7 @@ func (nobody) Restoring(*Run)             {}
 func (nobody) Restored(float64)           {}
 func (nobody) Running()                   {}
 func (nobody) BatchStarted(*Batch)        {}
+func (nobody) Supplied(*Node, int64)      {}
 func (nobody) StepStarted(*Node, bool)    {}
 func (nobody) StepEnded(error)            {}
 func (nobody) BatchCompleted(*Batch)      {}

@@ -21,7 +21,7 @@ func (n *Node) Retry(ctx context.Context, r *Run, try func(tries int) error) err
 			return err
 		}
 		delay := backoff.Next()
-		n.retrying(err)
+		n.Counters.Restarts.Add(1)
 		r.Graph.observed().Failed(n, err)
 		r.Graph.Logger.Warn("will try again", "operator", n.Op.Name, "error", err, "in", delay)
 		if skip := r.Graph.SkipBackoff; skip != nil {
@@ -33,12 +33,6 @@ func (n *Node) Retry(ctx context.Context, r *Run, try func(tries int) error) err
 			return err
 		}
 	}
-}
-
-// retrying notes an error of the node's source or sink that will be tried again.
-func (n *Node) retrying(err error) {
-	n.Counters.Restarts.Add(1)
-	n.Counters.LastError.Store(&err)
 }
 
 // CloseAtEnd closes the node's source or sink when the run has ended, holding idle meanwhile.

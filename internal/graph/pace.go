@@ -47,7 +47,8 @@ func (p *pacer) end(b *Batch) {
 		// The next batch is filling already, and need not wait for the one after to gain from this.
 		budget.Quota.Refill(p.controller.Quota()-before, intake.Unlimited)
 	}
-	if budget.Starved() && took < g.Interval*3/4 && bytes >= budget.Limit()/2 && now.Sub(p.advised) >= time.Minute {
+	b.Starved = budget.Starved() && took < g.Interval*3/4 && bytes >= budget.Limit()/2
+	if b.Starved && now.Sub(p.advised) >= time.Minute {
 		p.advised = now
 		g.Logger.Info("the byte budget limits the input rate; raise it with WithMemory, shorten the interval, or use WithSpill",
 			"budget", humanize.IBytes(uint64(budget.Limit())), "interval", g.Interval)

@@ -48,7 +48,7 @@ type Run struct {
 func (g *Graph) Load(ctx context.Context, setup Setup) (*Run, error) {
 	r := &Run{
 		Setup: setup, Graph: g, Zero: setup.Plan.Manifest.Zero,
-		Env:   &engine.Env{Workers: setup.Workers, Exchange: setup.Exchange, Timed: g.Timed, Job: true},
+		Env:   &engine.Env{Workers: setup.Workers, Exchange: setup.Exchange, Job: true},
 		Clock: notBefore(g.Clock, setup.Plan.Logged(), g.Interval),
 		Store: &intake.Store{Budget: intake.NewBudget(g.Memory), Log: g.Storage, SpillLimit: g.SpillLimit},
 	}

@@ -1,0 +1,102 @@
+package dstream
+
+import (
+	"slices"
+	"time"
+
+	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/redact"
+)
+
+func (w *watcher) BatchStarted(b *graph.Batch) {
+	w.activity.Disown()
+	e := Event{Kind: BatchStarted, Batch: b.At(), Delay: max(b.Started.Sub(b.At()), 0)} // a stop's batch is early
+	for _, block := range b.Blocks {
+		e.Records, e.Bytes = e.Records+block.Records, e.Bytes+block.Bytes
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.batch = w.emit(e)
+	w.status.Batch, w.status.BatchStarted = e.Batch, w.batch.Time
+}
+
+func (w *watcher) Supplied(n *graph.Node, records int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.batch.Records += records
+	w.byOp[n.Op].status.Records += records
+}
+
+func (w *watcher) StepStarted(n *graph.Node, job bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.step = (watchedStep{job: job, started: w.clock.Now()}); n != nil {
+		w.step.operator = w.byOp[n.Op]
+		w.activity.Adopt(n.Op)
+	}
+}
+
+func (w *watcher) StepEnded(err error) {
+	err = redact.Error(err)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	step := w.step
+	w.step = watchedStep{}
+	took := w.clock.Now().Sub(step.started)
+	w.share(took, step.operator)
+	if step.job && step.operator != nil {
+		w.emit(Event{Kind: OutputCompleted, Batch: w.batch.Batch, Operator: step.operator.status.Name, Duration: took, Err: err})
+	}
+	if err != nil {
+		w.endBatch(err)
+	}
+}
+
+// share divides a step's time, so that a wait for a sink and work on many cores can be compared. The
+// time in which tasks ran goes to their operators, in proportion, and the rest to the step's own.
+func (w *watcher) share(took time.Duration, own *watchedOperator) {
+	busy, spent := w.activity.Take()
+	if busy = min(busy, took); own != nil {
+		own.status.Spent += took - busy
+	}
+	var all time.Duration
+	for _, d := range spent {
+		all += d
+	}
+	for op, d := range spent {
+		if watched := w.byOp[op]; watched != nil && d > 0 {
+			watched.status.Spent += time.Duration(float64(busy) * float64(d) / float64(all))
+		}
+	}
+}
+
+func (w *watcher) BatchCompleted(b *graph.Batch) {
+	records, lags := map[string]int64{}, map[string]int64{}
+	for _, block := range b.Blocks {
+		if block.Node%b.Env.Nodes() == b.Env.Self() {
+			records[block.ID.Stream] += block.Records
+		}
+	}
+	for _, p := range b.Partitions {
+		lags[p.Stream] += max(p.Lag, 0)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, op := range w.operators {
+		if s, stream := &op.status, op.node.Op.Name; s.Source {
+			s.Records += records[stream]
+			s.Lag, s.Finished = lags[stream], slices.Contains(b.Ended, stream)
+		}
+	}
+	w.measureState()
+	w.status.BudgetLimited = b.Starved
+	w.status.LastBatch, w.status.Replaying = w.clock.Now(), max(w.status.Replaying-1, 0)
+	w.endBatch(nil)
+}
+
+func (w *watcher) endBatch(err error) {
+	e := w.batch
+	e.Kind, e.Duration, e.Err, e.Operator = BatchCompleted, w.clock.Now().Sub(e.Time), err, w.culprit(err)
+	w.status.Batch, w.status.BatchStarted = time.Time{}, time.Time{}
+	w.emit(e)
+}

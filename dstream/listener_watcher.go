@@ -1,0 +1,249 @@
+package dstream
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/millrace/millrace/actors"
+	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/redact"
+	"github.com/millrace/millrace/internal/retry"
+)
+
+// watcher is the [graph.Observer] behind a job's listeners: it keeps the status and makes the events.
+type watcher struct {
+	job      *Context
+	activity engine.Activity
+
+	mu        sync.Mutex // never held while user code runs
+	listeners []*Listener
+	clock     actors.Clock
+	run       *graph.Run
+	status    Status
+	operators []*watchedOperator
+	byOp      map[*engine.Op]*watchedOperator
+
+	restore     Event   // the RestoreStarted of this run
+	batch       Event   // the BatchStarted of the batch that is running
+	checkpoints []Event // those begun and not yet durable, oldest first
+	step        watchedStep
+}
+
+type watchedStep struct {
+	operator *watchedOperator // nil between steps, and for the update of the state
+	job      bool
+	started  time.Time
+}
+
+func newWatcher(c *Context) *watcher {
+	g := c.graph()
+	return &watcher{job: c, clock: g.Clock, status: Status{
+		Phase: Starting, Since: g.Clock.Now(), Interval: g.Interval, Budget: g.Memory, Durable: g.Storage != nil,
+	}}
+}
+
+func (w *watcher) add(l *Listener) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.listeners = append(w.listeners, l)
+}
+
+// emit is silent after the end, when only abandoned user code can still be reporting.
+func (w *watcher) emit(e Event) Event {
+	if e.Time = w.clock.Now(); w.status.Phase != Ended {
+		for _, l := range w.listeners {
+			l.post(e)
+		}
+	}
+	return e
+}
+
+func (w *watcher) enter(p Phase) {
+	w.status.Phase, w.status.Since = p, w.clock.Now()
+	w.status.Batch, w.status.BatchStarted = time.Time{}, time.Time{}
+	w.step, w.checkpoints = watchedStep{}, nil
+}
+
+func (w *watcher) Starting(nodes []*graph.Node) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.enter(Starting)
+	if w.status.Err, w.status.Culprit = nil, ""; w.byOp != nil {
+		return
+	}
+	w.byOp = map[*engine.Op]*watchedOperator{}
+	for i, name := range uniqueNames(nodes) {
+		n := nodes[i]
+		op := &watchedOperator{node: n, status: OperatorStatus{
+			Name: name, Kind: n.Kind, Site: n.Op.Site.String(), Source: len(n.Parents) == 0, Output: n.Output,
+		}}
+		for _, parent := range n.Parents {
+			op.status.Parents = append(op.status.Parents, w.byOp[parent.Op].status.Name)
+		}
+		w.operators, w.byOp[n.Op] = append(w.operators, op), op
+	}
+}
+
+// uniqueNames numbers the nodes that share a name, which only those that store nothing can.
+func uniqueNames(nodes []*graph.Node) (names []string) {
+	given, taken := map[string]bool{}, map[string]bool{}
+	for _, n := range nodes {
+		given[n.Op.Name] = true
+	}
+	for _, n := range nodes {
+		base := strings.ToValidUTF8(redact.Text(n.Op.Name), "\uFFFD")
+		name := base
+		for i := 2; taken[name] || name != base && given[name]; i++ {
+			name = fmt.Sprintf("%s#%d", base, i)
+		}
+		names, taken[name] = append(names, name), true
+	}
+	return names
+}
+
+func (w *watcher) Ended(err error) {
+	w.mu.Lock()
+	w.status.Err, w.status.Culprit = err, w.culprit(err)
+	w.emit(Event{Kind: JobEnded, Err: err, Operator: w.status.Culprit})
+	w.enter(Ended)
+	listeners := w.listeners
+	w.mu.Unlock()
+
+	grace, cancel := context.WithTimeout(context.Background(), listenerGrace)
+	defer cancel()
+	for _, l := range listeners {
+		l.flush(grace.Done())
+	}
+}
+
+// culprit returns the innermost operator that err names. An output's error names the operator that
+// failed on the way to it, and going by the text also serves for an error from another node.
+func (w *watcher) culprit(err error) (name string) {
+	if err == nil {
+		return ""
+	}
+	text, innermost := err.Error(), -1
+	for _, op := range w.operators {
+		if at := strings.Index(text, " "+redact.Text(op.node.Op.String())+":"); at > innermost {
+			name, innermost = op.status.Name, at
+		}
+	}
+	return name
+}
+
+func (w *watcher) Restoring(r *graph.Run) {
+	r.Env.Activity = &w.activity
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.run, w.clock = r, r.Clock
+	w.enter(Restoring)
+	s, manifest := &w.status, r.Plan.Manifest
+	s.Restored, s.Replaying, s.Node, s.Nodes = 0, len(r.Plan.Batches), r.Env.Self(), nil
+	for _, address := range r.Members {
+		s.Nodes = append(s.Nodes, redact.Text(address))
+	}
+	if !s.Durable {
+		return
+	}
+	if manifest.Time != manifest.Zero {
+		s.Checkpoint = time.UnixMilli(int64(manifest.Time))
+	}
+	e := Event{Kind: RestoreStarted}
+	for _, file := range manifest.Files {
+		e.Bytes += file.Bytes
+	}
+	w.restore = w.emit(e)
+}
+
+func (w *watcher) Restored(fraction float64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.status.Restored = max(w.status.Restored, min(fraction, 1))
+}
+
+func (w *watcher) Running() {
+	w.activity.Take() // a restore is no batch's time
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.status.Phase == Ended {
+		return
+	}
+	w.enter(Running)
+	w.measureState()
+	if w.status.Restored = 1; w.status.Durable {
+		w.emit(Event{Kind: RestoreCompleted, Bytes: w.restore.Bytes, Duration: w.clock.Now().Sub(w.restore.Time)})
+	}
+}
+
+func (w *watcher) measureState() {
+	for _, op := range w.operators {
+		op.status.StateSize = int64(op.node.StateSize())
+	}
+}
+
+func (w *watcher) Failed(n *graph.Node, err error) {
+	err = redact.Error(err)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	op := w.byOp[n.Op]
+	op.fail(err, w.emit(Event{Kind: Retrying, Batch: w.status.Batch, Operator: op.status.Name, Err: err}).Time)
+}
+
+func (w *watcher) Recovered(n *graph.Node) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// The blocks of a source that is down were cut before it failed.
+	if op := w.byOp[n.Op]; !op.down {
+		op.status.Failing = false
+	}
+}
+
+func (w *watcher) SourceStarted(n *graph.Node) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	op := w.byOp[n.Op]
+	op.down, op.recovers = false, w.emit(Event{Kind: ReceiverStarted, Operator: op.status.Name}).Time.Add(retry.MaxDelay)
+}
+
+func (w *watcher) SourceStopped(n *graph.Node, err error) {
+	err = redact.Error(err)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	op := w.byOp[n.Op]
+	e := w.emit(Event{Kind: ReceiverStopped, Operator: op.status.Name, Err: err})
+	if op.down, op.status.Failing = err != nil, false; op.down {
+		op.fail(err, e.Time)
+	}
+}
+
+func (w *watcher) CheckpointStarted(t graph.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.checkpoints = append(w.checkpoints, Event{Kind: CheckpointWritten, Time: w.clock.Now(), Batch: time.UnixMilli(int64(t))})
+}
+
+func (w *watcher) StateWritten(bytes int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if n := len(w.checkpoints); n > 0 {
+		w.checkpoints[n-1].Bytes = bytes // the next is not begun until this one's state is out of the way
+	}
+}
+
+func (w *watcher) CheckpointCommitted(t graph.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.status.Checkpoint = time.UnixMilli(int64(t))
+	w.checkpoints = slices.DeleteFunc(w.checkpoints, func(e Event) bool {
+		if e.Batch.Equal(w.status.Checkpoint) {
+			e.Duration = w.clock.Now().Sub(e.Time)
+			w.emit(e)
+		}
+		return !e.Batch.After(w.status.Checkpoint)
+	})
+}
