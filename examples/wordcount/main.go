@@ -20,6 +20,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/millrace/millrace/dstream"
+	"github.com/millrace/millrace/dstream/monitor"
 	"github.com/millrace/millrace/rdd"
 )
 
@@ -29,6 +30,7 @@ var (
 	batches    = flag.Int("batches", 0, "stop after this many batches; 0 runs until interrupted")
 	checkpoint = flag.String("checkpoint", "", "`directory` in which to log input, so that a restart loses none")
 	memory     = flag.String("memory", "256MiB", "`size` of the budget for input that waits for its batch")
+	ui         = flag.String("ui", "", "`address`, such as localhost:4040, at which to serve the dashboard and /metrics")
 )
 
 type count = dstream.Pair[string, int]
@@ -77,6 +79,14 @@ func run() error {
 	}
 	job := dstream.NewContext(*batch, options...)
 	wordCount(job, address)
+	if *ui != "" {
+		server, err := monitor.Serve(job, *ui)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		log.Print("dashboard at ", server.URL())
+	}
 	return job.Run(ctx)
 }
 

@@ -1,0 +1,100 @@
+package monitor
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace/millrace/dstream"
+)
+
+// script feeds a history the batches of a job with a source and an output.
+type script struct {
+	*history
+	status dstream.Status
+}
+
+func newScript(interval time.Duration) *script {
+	start := time.Unix(1_800_000_000, 0)
+	return &script{newHistory(interval), dstream.Status{
+		Time: start, Since: start, Phase: dstream.Running, Interval: interval, Budget: 1 << 20,
+		Operators: []dstream.OperatorStatus{{Name: "in", Source: true}, {Name: "out", Output: true}},
+	}}
+}
+
+// batches runs n batches of 10 records, one every gap, that each spend took in operator op.
+func (s *script) batches(n int, gap, took time.Duration, op int) {
+	for range n {
+		s.status.Time = s.status.Time.Add(gap)
+		s.status.LastBatch = s.status.Time
+		s.status.Operators[op].Spent += took
+		s.add(dstream.Event{Kind: dstream.BatchCompleted, Time: s.status.Time, Batch: s.status.Time, Records: 10, Duration: took}, func() dstream.Status {
+			return dstream.Status{Operators: append([]dstream.OperatorStatus(nil), s.status.Operators...)}
+		})
+	}
+}
+
+func TestVerdictNamesTheCause(t *testing.T) {
+	const ms, second = time.Millisecond, time.Second
+	lagging := func(step int64) func(*script) {
+		return func(s *script) {
+			for i := range int64(20) {
+				s.status.Operators[0].Lag = 1000 + step*i
+				s.batches(1, second, ms, 0)
+			}
+		}
+	}
+	for _, c := range []struct {
+		want string
+		then func(*script)
+	}{
+		{"Keeping up", func(s *script) { s.batches(1, 2*second, 2*second, 1) }},
+		{"Slowed by out", func(s *script) { s.batches(10, 2*second, 2*second, 1) }},
+		{"Slowed by in", func(s *script) { s.batches(100, 9*second, 9*second, 1); s.batches(10, 2*second, 2*second, 0) }},
+		{"Keeping up", func(s *script) { s.batches(100, 9*second, 9*second, 1); s.batches(12, second, ms, 1) }},
+		{"Slowed by the memory budget", func(s *script) { s.status.BudgetLimited = true }},
+		{"Slowed by in", lagging(1)},
+		{"Keeping up", lagging(0)},
+		{"Keeping up", lagging(-1)},
+		{"Slowed between batches", func(s *script) { s.batches(5, 3*second, ms, 1) }},
+		{"Slowed by checkpoints", func(s *script) { s.batches(5, 3*second, ms, 1); s.checkpoint.Duration = 3 * second }},
+		{"Stalled between batches", func(s *script) { s.status.Time = s.status.Time.Add(6 * second) }},
+		{"Stalled on the checkpoint's storage", func(s *script) { s.status.Time, s.status.Durable = s.status.Time.Add(6*second), true }},
+		{"Stalled on in, which keeps failing", func(s *script) { s.status.Operators[0].Failing = true }},
+		{"Restoring the checkpoint: 40%", func(s *script) { s.status.Phase, s.status.Durable, s.status.Restored = dstream.Restoring, true, 0.4 }},
+		{"Replaying the log", func(s *script) { s.status.Replaying = 2 }},
+		{"Stopped", func(s *script) { s.status.Phase = dstream.Ended }},
+		{"Failed", func(s *script) { s.status.Phase, s.status.Err = dstream.Ended, errors.New("disk full") }},
+	} {
+		s := newScript(second)
+		s.batches(20, second, 100*ms, 1)
+		c.then(s)
+		assert.Equal(t, c.want, judge(s.status, s.trend(s.status)).Summary)
+	}
+}
+
+func TestHistoryIsBoundedAndKeepsOneSlowBatchAmongMany(t *testing.T) {
+	const interval = 10 * time.Millisecond
+	s := newScript(interval)
+	s.batches(3*3600*10, 10*interval, time.Millisecond, 1)
+	s.batches(10_000, interval, time.Millisecond, 1)
+	s.batches(1, interval, 80*time.Millisecond, 1)
+	s.batches(10_000, interval, time.Millisecond, 1)
+
+	r := newReport(s.status, s.history, 0)
+	assert.Len(t, r.Latest, keptBatches)
+	assert.Less(t, len(s.samples), 20)
+	assert.InDelta(t, 1000, r.Recent.Rate, 0.01)
+	require.Len(t, r.Troubled, 1)
+	for _, series := range r.History {
+		assert.Len(t, series.Points, keptPoints)
+		var longest float32
+		for _, p := range series.Points {
+			longest = max(longest, p.Longest)
+		}
+		assert.InDelta(t, 0.08, longest, 1e-6)
+	}
+}
