@@ -120,13 +120,18 @@ func (r *directoryReader) prepare(ctx context.Context, t *text) error {
 	if now := stampOf(t.info); now != f.stamp {
 		f.stamp, f.settled = now, false
 	}
-	if t.inflater != nil {
+	switch {
+	case t.inflater == nil:
+		t.limit = f.stamp.size
+		quiet := f.settled || r.feed.Now().Sub(t.info.ModTime()) >= settleTime
+		if !quiet && (t.endsInLine() || f.stamp.size < f.at.Offset) {
+			return errUnready
+		}
+	case !f.stamp.matches(f.at):
 		// Damage shows only at the end, and by then it would be too late to take lines back.
 		if err := t.verify(ctx); err != nil {
 			return err
 		}
-	} else if t.limit = f.stamp.size; !f.settled && (t.endsInLine() || f.stamp.size < f.at.Offset) {
-		return errUnready
 	}
 	seek := t.seek
 	if f.stamp.size == f.at.Size && f.stamp.modified != f.at.Modified || t.number != f.at.File {

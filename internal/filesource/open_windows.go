@@ -27,3 +27,5 @@ func fileNumber(file *os.File, _ fs.FileInfo) uint64 {
 	}
 	return uint64(info.FileIndexHigh)<<32 | uint64(info.FileIndexLow)
 }
+
+func numberIn(fs.FileInfo) uint64 { return 0 }

@@ -44,7 +44,8 @@ func (r *replayer) reread(ctx context.Context, cfg Config, span Span, paths ...s
 	if passing != nil {
 		return nil, passing
 	}
-	return nil, retry.Permanent(fmt.Errorf("an unfinished batch needs bytes %d to %d of %s: %w; put the file back as it was",
+	return nil, retry.Permanent(fmt.Errorf("an unfinished batch needs bytes %d to %d of %s: %w; put the file back as it was, "+
+		"or give up the source's input and positions: name it anew with Named, and give its old name to WithDroppedState",
 		span.From.Offset, span.To.Offset, paths[0], cause))
 }
 

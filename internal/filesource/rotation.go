@@ -114,6 +114,23 @@ func (f family) same(other family) bool {
 	return slices.EqualFunc(f, other, func(a, b generation) bool { return a.path == b.path && os.SameFile(a.info, b.info) })
 }
 
+// rotated returns the files other than the live one.
+func (f family) rotated() family { return slices.DeleteFunc(slices.Clone(f), generation.live) }
+
+// indexOf returns which of the files is t or, if t has been compressed since it was opened, its copy.
+// It returns -1 if none is.
+func (f family) indexOf(ctx context.Context, t *text) (int, error) {
+	i := slices.IndexFunc(f, func(g generation) bool { return os.SameFile(g.info, t.info) })
+	if i >= 0 || t.offset == 0 {
+		return i, nil
+	}
+	i, found, err := find(ctx, f.rotated().paths(), t.position())
+	if found != nil {
+		found.close()
+	}
+	return i, err
+}
+
 // since returns the live file and the rotated ones written after the given time.
 func (f family) since(modified int64) family {
 	return slices.DeleteFunc(slices.Clone(f), func(g generation) bool { return !g.live() && g.modified() <= modified })

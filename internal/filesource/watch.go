@@ -29,27 +29,6 @@ const (
 	longestHold = 5 * settleTime
 )
 
-// stamp is what shows, without reading, that a file may have changed.
-type stamp struct {
-	size, modified int64
-	mode           fs.FileMode
-}
-
-func stampOf(info fs.FileInfo) stamp {
-	return stamp{info.Size(), info.ModTime().UnixNano(), info.Mode()}
-}
-
-// entry is a name in the directory.
-type entry struct {
-	name    string
-	at      Position
-	known   bool // the feed has a position for it
-	stamp   stamp
-	settled bool   // stamp has held for settleTime
-	busy    bool   // it is in the queue, postponed or being read
-	listing uint64 // the last one that had it
-}
-
 // watch finds the files of one node that have something to be read.
 type watch struct {
 	dir   string
@@ -196,7 +175,7 @@ func (w *watch) check(f *entry) {
 		return
 	}
 	f.stamp, f.settled = now, false
-	if read := f.at.Done && f.at.Size == now.size && f.at.Modified == now.modified; !read {
+	if !f.at.Done || !now.matches(f.at) {
 		f.busy, w.queue = true, append(w.queue, f)
 	}
 }
@@ -232,50 +211,4 @@ func (w *watch) sweep(now time.Time) {
 		w.check(f)
 	}
 	w.unswept = w.unswept[max(n, 0):]
-}
-
-// take returns the next file to be read, or nil. It must be given back by rest, miss or postpone.
-func (w *watch) take() *entry {
-	if len(w.queue) == 0 {
-		w.queue = nil
-		return nil
-	}
-	f := w.queue[0]
-	w.queue = w.queue[1:]
-	return f
-}
-
-// rest leaves f alone until it changes.
-func (w *watch) rest(f *entry) {
-	if f.busy = false; !slices.Contains(w.recent, f) {
-		w.recent = append(w.recent[max(len(w.recent)+1-recentFiles, 0):], f)
-	}
-}
-
-// miss notes that f had gone when its turn came.
-func (w *watch) miss(f *entry) {
-	if !f.known || f.at.Done { // otherwise forget reports it
-		w.lose(f, "a file was removed or renamed before it could be read")
-	}
-	f.busy, f.stamp = false, stamp{}
-}
-
-// postpone queues f again once it has stopped changing.
-func (w *watch) postpone(f *entry, now time.Time) {
-	if len(w.postponed) == 0 {
-		w.heldSince = now
-	}
-	w.postponed[f] = now
-}
-
-// backlog is the lag that stands for the files that wait for their turn.
-func (w *watch) backlog() int64 {
-	n := len(w.queue)
-	if w.polled.Sub(w.heldSince) < longestHold {
-		n += len(w.postponed)
-	}
-	if n == 0 {
-		return finished
-	}
-	return int64(n)
 }
