@@ -3,6 +3,7 @@
 // Begin with [New]. A batch is staged under a hidden name and synced, committed by creating the next
 // numbered marker, and then renamed into place. The marker decides, not the visible file, so readers
 // may move or delete finished files. A rename uses up its staged file, so nothing is published twice.
+// That takes a file system on which a rename stays atomic through a power cut, as on all that journal.
 package filesink
 
 import (
