@@ -14,6 +14,7 @@ type pacer struct {
 	run        *Run
 	controller *intake.Controller // nil if there is no quota
 	advised    time.Time          // when it last said that the budget holds the job back
+	holding    bool               // input waits while the job catches up
 }
 
 func newPacer(r *Run) *pacer {
@@ -26,9 +27,36 @@ func newPacer(r *Run) *pacer {
 	return p
 }
 
-func (p *pacer) begin() {
-	if p.controller != nil {
+func (p *pacer) begin(t Time) {
+	if p.holding || t > p.run.Plan.Logged() {
+		p.holdIfStale(t)
+	}
+	if p.controller != nil && !p.holding {
 		p.run.Store.Budget.Quota.Set(p.controller.Quota())
+	}
+}
+
+// A tick is stale once it has been missed for longer than both of these.
+const (
+	staleAfter     = 10 * time.Second
+	staleIntervals = 10
+)
+
+// holdIfStale holds input back if the tick at t is stale, and lets it in again if not. After downtime
+// a job runs the ticks at which a window or timer is due. New records in those batches would be
+// dated in the past, and would make more ticks due, through to the present. The zero time is no tick.
+func (p *pacer) holdIfStale(t Time) {
+	behind := p.run.Clock.Missed().Sub(time.UnixMilli(int64(t)))
+	stale := t != 0 && behind > max(staleAfter, staleIntervals*p.run.Graph.Interval)
+	if stale == p.holding {
+		return
+	}
+	budget := p.run.Store.Budget
+	budget.Overloaded.Store(stale)
+	if p.holding = stale; stale {
+		budget.Quota.Set(0)
+	} else if p.controller == nil {
+		budget.Quota.Set(intake.Unlimited)
 	}
 }
 
@@ -41,7 +69,7 @@ func (p *pacer) end(b *Batch) {
 			bytes += block.Bytes
 		}
 	}
-	if p.controller != nil {
+	if p.controller != nil && !p.holding {
 		before := p.controller.Quota()
 		budget.Overloaded.Store(p.controller.Observe(bytes, took, b.Started.Sub(b.At())))
 		// The next batch is filling already, and need not wait for the one after to gain from this.

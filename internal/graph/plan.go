@@ -102,7 +102,10 @@ func (g *Graph) upgrade(plan *Plan, interval Time) error {
 			faults = append(faults, fmt.Errorf("%q %s, or let the old program finish its logged input with a clean stop first", old.Name, change))
 		case slices.Contains(g.Dropped, old.Name):
 			g.Logger.Warn("discarding stored state", "operator", old.Name)
-		case pending || slices.ContainsFunc(old.Tables, func(t journal.Table) bool { return t.Name != LedgerTable && t.Name != recordsTable }):
+		case pending:
+			faults = append(faults, fmt.Errorf("%q %s, or let the old program finish its logged input with a clean stop first, "+
+				"or discard that input with WithDroppedState(%[1]q)", old.Name, change))
+		case slices.ContainsFunc(old.Tables, func(t journal.Table) bool { return t.Name != LedgerTable && t.Name != recordsTable }):
 			faults = append(faults, fmt.Errorf("%q %s, or discard its state with WithDroppedState(%[1]q)", old.Name, change))
 		}
 	}

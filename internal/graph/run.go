@@ -50,7 +50,7 @@ func (g *Graph) Load(ctx context.Context, setup Setup) (*Run, error) {
 		Setup: setup, Graph: g, Zero: setup.Plan.Manifest.Zero,
 		Env:   &engine.Env{Workers: setup.Workers, Exchange: setup.Exchange, Job: true},
 		Clock: notBefore(g.Clock, setup.Plan.Logged(), g.Interval),
-		Store: &intake.Store{Budget: intake.NewBudget(g.Memory), Log: g.Storage, SpillLimit: g.SpillLimit},
+		Store: &intake.Store{Budget: intake.NewBudget(g.Memory), Log: g.Storage, SpillLimit: g.SpillLimit, Logger: g.Logger},
 	}
 	r.pace = newPacer(r)
 	g.observed().Restoring(r)
@@ -67,6 +67,7 @@ func (r *Run) Begin(ctx context.Context, epoch int64) error {
 			}
 		}
 	}
+	r.pace.holdIfStale(r.Outlook(r.Plan.Manifest.Time).Due)
 	r.Graph.observed().Running()
 	return nil
 }
@@ -96,7 +97,7 @@ func (r *Run) GenerateJobs(_ context.Context, allocated messages.Batch) ([]messa
 	}
 	b := &Batch{Batch: allocated, Run: r, Started: r.Clock.Now()}
 	r.batch = b
-	r.pace.begin()
+	r.pace.begin(b.Time)
 	r.Graph.observed().BatchStarted(b)
 	for _, n := range r.Graph.live {
 		if b.On(n.Step) {

@@ -1,7 +1,6 @@
 package intake
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -19,94 +18,112 @@ type Store struct {
 	// Log, if set, gets every block that its source cannot read again, in files of Epoch.
 	Log   storage.Storage
 	Epoch int64
-	// SpillLimit is how many bytes of blocks may leave memory once half the budget is in use. They
+	// SpillLimit is how many stored bytes of blocks may leave memory once half the budget is in use. They
 	// are read back from Log or, without one, from Scratch.
 	SpillLimit int64
 	Scratch    storage.Storage
-	Logger     *slog.Logger // nil for the default
+	Logger     *slog.Logger
 
 	spillFailed bool // at the last try; only Put uses it
 
 	mu      sync.Mutex
 	blocks  map[messages.BlockID]entry
-	spilled int64
-	files   map[string]int // the blocks left in each scratch file
+	files   map[string]spillFile
+	spilled int64 // the bytes of files
 }
 
+// entry is a block in memory with its credits, or else the place that it has spilled to.
 type entry struct {
-	block   messages.Block // nil once spilled
+	block   messages.Block
 	credits int64
-	spilled int64
-	at      messages.Location // in Scratch
+	at      messages.Location
+}
+
+// spillFile counts toward the limit with all its spilled blocks until the last of them is removed.
+type spillFile struct {
+	blocks int // not removed yet
+	bytes  int64
 }
 
 // Put implements actors.BlockStore.
 func (s *Store) Put(ctx context.Context, blocks []messages.PutBlock) error {
-	var written []*messages.PutBlock
-	var size int64
+	var received []*messages.PutBlock
 	for i := range blocks {
 		if blocks[i].Info.Span == nil {
-			written, size = append(written, &blocks[i]), size+blocks[i].Info.Bytes
+			received = append(received, &blocks[i])
 		}
 	}
-	spill := s.hasRoomToSpill(size)
-	target := s.Log
-	if target == nil && spill {
-		target = s.Scratch
+	room := s.roomToSpill()
+	var places []messages.Location
+	var err error
+	if s.Log != nil {
+		places, err = s.write(ctx, s.Log, received, Unlimited)
+	} else if room > 0 {
+		places, err = s.spill(ctx, received, room)
 	}
-	places, err := s.write(ctx, target, written)
 	if err != nil {
-		if s.Log != nil || ctx.Err() != nil {
-			return err
-		}
-		// The blocks have their credits, so they can stay in memory and sources wait instead.
-		if !s.spillFailed {
-			cmp.Or(s.Logger, slog.Default()).Warn("cannot spill, so input stays in memory", "error", err)
-		}
-	}
-	if spill {
-		s.spillFailed = err != nil
+		return err
 	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.blocks == nil {
-		s.blocks, s.files = map[messages.BlockID]entry{}, map[string]int{}
+		s.blocks, s.files = map[messages.BlockID]entry{}, map[string]spillFile{}
 	}
 	for _, b := range blocks {
 		s.blocks[b.Info.ID] = entry{block: b.Block, credits: b.Block.(interface{ held() int64 }).held()}
 	}
 	for i, at := range places {
-		info, gone := &written[i].Info, entry{spilled: written[i].Info.Bytes}
+		info := &received[i].Info
 		if s.Log != nil {
 			info.Location = at
-		} else {
-			gone.at = at
-			s.files[at.File]++
 		}
-		if spill {
+		if size := journal.SizeAt(at); size <= room {
 			s.Budget.release(s.blocks[info.ID].credits)
-			s.blocks[info.ID], s.spilled = gone, s.spilled+gone.spilled
+			file := s.files[at.File]
+			s.blocks[info.ID], s.files[at.File] = entry{at: at}, spillFile{file.blocks + 1, file.bytes + size}
+			s.spilled, room = s.spilled+size, room-size
 		}
 	}
 	return nil
 }
 
-func (s *Store) hasRoomToSpill(size int64) bool {
+// roomToSpill returns how many bytes may go to disk now.
+func (s *Store) roomToSpill() int64 {
+	if s.Budget.Used() <= s.Budget.Limit()/2 {
+		return 0
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return size > 0 && s.spilled+size <= s.SpillLimit && s.Budget.Used() > s.Budget.Limit()/2
+	return s.SpillLimit - s.spilled
 }
 
-func (s *Store) write(ctx context.Context, target storage.Storage, blocks []*messages.PutBlock) (_ []messages.Location, err error) {
-	if target == nil || len(blocks) == 0 {
-		return nil, nil
+// spill is write for the scratch disk, whose failure need not end the job: the blocks have their
+// credits, so they can stay in memory while sources wait.
+func (s *Store) spill(ctx context.Context, blocks []*messages.PutBlock, room int64) ([]messages.Location, error) {
+	places, err := s.write(ctx, s.Scratch, blocks, room)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
 	}
-	encoded := make([][][]byte, len(blocks))
-	for i, b := range blocks {
-		if encoded[i], err = b.Block.Encode(); err != nil {
+	if err != nil && !s.spillFailed {
+		s.Logger.Warn("cannot spill, so input stays in memory", "error", err)
+	}
+	s.spillFailed = err != nil
+	return places, nil
+}
+
+// write stores the first blocks, as many as fit in room bytes.
+func (s *Store) write(ctx context.Context, target storage.Storage, blocks []*messages.PutBlock, room int64) ([]messages.Location, error) {
+	var encoded [][][]byte
+	for _, b := range blocks {
+		pieces, err := b.Block.Encode()
+		if err != nil {
 			return nil, fmt.Errorf("encoding a block of %s: %w", b.Info.ID.Stream, err)
 		}
+		if room -= journal.StoredSize(pieces); room < 0 {
+			break
+		}
+		encoded = append(encoded, pieces)
 	}
 	return journal.WriteBlocks(ctx, target, s.Epoch, encoded)
 }
@@ -129,11 +146,13 @@ func (s *Store) forget(ids []messages.BlockID) (emptied []string) {
 		e := s.blocks[id]
 		delete(s.blocks, id)
 		s.Budget.release(e.credits)
-		s.spilled -= e.spilled
-		if file := e.at.File; file != "" {
-			if s.files[file]--; s.files[file] == 0 {
-				delete(s.files, file)
-				emptied = append(emptied, file)
+		file, spilled := s.files[e.at.File]
+		if file.blocks--; file.blocks > 0 {
+			s.files[e.at.File] = file
+		} else if spilled {
+			delete(s.files, e.at.File)
+			if s.spilled -= file.bytes; s.Log == nil {
+				emptied = append(emptied, e.at.File)
 			}
 		}
 	}
@@ -153,10 +172,10 @@ func (s *Store) Read(ctx context.Context, info messages.ReceivedBlockInfo) ([]by
 	spilled := s.blocks[info.ID].at
 	s.mu.Unlock()
 	switch {
-	case spilled.File != "":
-		return journal.ReadBlock(ctx, s.Scratch, spilled)
 	case info.Location.File != "":
 		return journal.ReadBlock(ctx, s.Log, info.Location)
+	case spilled.File != "":
+		return journal.ReadBlock(ctx, s.Scratch, spilled)
 	}
 	return nil, fmt.Errorf("block %d of %s is gone; a batch's RDD can be read only until that batch completes",
 		info.ID.Seq, info.ID.Stream)

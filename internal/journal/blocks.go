@@ -30,6 +30,12 @@ func WriteBlocks(ctx context.Context, s storage.Storage, epoch int64, blocks [][
 	return locations, nil
 }
 
+// StoredSize returns the most that a block adds to a file, which is what it takes alone in one.
+func StoredSize(pieces [][]byte) int64 { return headerSize + frameHeaderSize + totalLength(pieces) }
+
+// SizeAt is [StoredSize] of the block at a location.
+func SizeAt(at messages.Location) int64 { return headerSize + at.Length }
+
 // ReadBlock returns the concatenated pieces of the block at a location.
 func ReadBlock(ctx context.Context, s storage.Storage, at messages.Location) ([]byte, error) {
 	f := file{s, at.File}

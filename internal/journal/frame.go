@@ -48,11 +48,15 @@ func newBuilder(magic string) *builder {
 	return &builder{pieces: [][]byte{header(magic)}, size: headerSize}
 }
 
-func (b *builder) addFrame(payload ...[]byte) error {
-	var length int64
-	for _, piece := range payload {
+func totalLength(pieces [][]byte) (length int64) {
+	for _, piece := range pieces {
 		length += int64(len(piece))
 	}
+	return length
+}
+
+func (b *builder) addFrame(payload ...[]byte) error {
+	length := totalLength(payload)
 	if length > maxPayload {
 		return fmt.Errorf("its %d bytes are past the limit of %d", length, maxPayload)
 	}
