@@ -36,7 +36,7 @@ func configure(interval time.Duration, options []Option) driver.Config {
 		cfg.RateControl = cfg.Clock == nil
 	}
 	if cfg.Clock == nil {
-		cfg.Clock = actors.SystemClock()
+		cfg.Clock, cfg.WallClock = actors.SystemClock(), true
 	}
 	demand(&cfg, interval > 0 && interval%time.Millisecond == 0,
 		"the batch interval is %v; use a positive, whole number of milliseconds", interval)

@@ -31,6 +31,7 @@ type Config struct {
 	Dropped     []string        // operators whose stored state may be discarded
 	Clustered   bool            // records cross the network
 	Clock       actors.Clock
+	WallClock   bool // Clock tells the real time
 	Logger      *slog.Logger
 	Stdout      io.Writer // nil for os.Stdout
 	// SkipBackoff, if set, replaces the wait before a sink's or a replay's next try, and may give up with an error.

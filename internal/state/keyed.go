@@ -58,10 +58,16 @@ func (s *Keyed[K, V]) Encode(ctx context.Context, op *engine.Op, full bool) ([]j
 	if !full && !slices.ContainsFunc(s.parts, (*Part[K, V]).changed) {
 		return nil, nil
 	}
-	sections := make([][]journal.Section, len(s.parts))
-	err := s.env.Each(ctx, op, s.homes, func(_ *engine.Task, p int) error {
-		w := newWriter[K, V](keygroup.Range(p, len(s.parts)))
-		s.parts[p].encode(w, full)
+	return encodeParts(ctx, op, s.env, s.homes, func(p int, w *writer[K, V]) { s.parts[p].encode(w, full) })
+}
+
+// encodeParts has encode write each partition that is at home here.
+func encodeParts[K, V any](ctx context.Context, op *engine.Op, env *engine.Env, homes []int, encode func(p int, w *writer[K, V]),
+) ([]journal.Section, error) {
+	sections := make([][]journal.Section, len(homes))
+	err := env.Each(ctx, op, homes, func(_ *engine.Task, p int) error {
+		w := newWriter[K, V](keygroup.Range(p, len(homes)))
+		encode(p, w)
 		sections[p] = w.sections
 		return w.err
 	})
@@ -128,9 +134,11 @@ func (p *Part[K, V]) Delete(i int) {
 }
 
 // All yields the index of every entry. The loop may delete entries.
-func (p *Part[K, V]) All() iter.Seq[int] {
+func (p *Part[K, V]) All() iter.Seq[int] { return indexes(p.entries) }
+
+func indexes[K comparable, V any](entries *table.Map[K, V]) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for i := range p.entries.All() {
+		for i := range entries.All() {
 			if !yield(i) {
 				return
 			}
