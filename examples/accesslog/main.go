@@ -1,0 +1,121 @@
+// Command accesslog counts an nginx log's requests and server errors, by path and by the time in the log.
+//
+//	accesslog [-window 1m] [-lateness 10s] [-batch 1s] [-follow] [-checkpoint DIR] FILE
+//
+// As each window closes it prints "start<TAB>path<TAB>requests<TAB>5xx responses". Malformed and late
+// lines are counted on standard error. Without -follow it reads the file at full speed and ends.
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/millrace/millrace/dstream"
+	"github.com/millrace/millrace/dstream/eventtime"
+	"github.com/millrace/millrace/rdd"
+)
+
+var (
+	window     = flag.Duration("window", time.Minute, "length of a window")
+	lateness   = flag.Duration("lateness", 10*time.Second, "how far out of order a line may be")
+	batch      = flag.Duration("batch", time.Second, "batch interval")
+	follow     = flag.Bool("follow", false, "wait for more lines, and follow the log when it is rotated")
+	checkpoint = flag.String("checkpoint", "", "`directory` from which a later run goes on")
+)
+
+func main() {
+	log.SetFlags(0)
+	flag.Usage = func() {
+		log.Print("usage: accesslog [flags] FILE")
+		flag.PrintDefaults()
+	}
+	if flag.Parse(); flag.NArg() != 1 {
+		log.Printf("give one file, after the flags; got %q", flag.Args())
+		flag.Usage()
+		os.Exit(2)
+	}
+	if err := run(flag.Arg(0)); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(path string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
+
+	var options []dstream.Option
+	if *checkpoint != "" {
+		options = append(options, dstream.WithCheckpoint(*checkpoint))
+	}
+	job := dstream.NewContext(*batch, options...)
+	read := dstream.ReadFile
+	if *follow {
+		read = dstream.TailFile
+	}
+	lines := read(job, path).Filter(func(line string) bool { return strings.TrimSpace(line) != "" })
+	parsed, malformed := dstream.TryMap(lines, parse, dstream.DeadLetter)
+	requests, aside := eventtime.Assign(parsed, func(r request) time.Time { return r.time }, eventtime.WithLateness(*lateness))
+	rows := eventtime.Aggregate(requests, func(r request) string { return r.path }, eventtime.Tumbling(*window),
+		(*tally).add, (*tally).merge, func(t *tally) tally { return *t }).Records()
+
+	rows.ForeachRDD(printRows)
+	malformed.ForeachRDD(warn("malformed", func(r dstream.Rejected[string]) string { return fmt.Sprintf("%s: %.200q", r.Reason, r.Record) }))
+	aside.Late().ForeachRDD(warn("late", request.String))
+	if err := job.Run(ctx); err != nil {
+		return err
+	}
+	stats := job.Stats()
+	log.Printf("in all: %d malformed, %d late", stats.Rejected, stats.Late)
+	return nil
+}
+
+// tally is what is counted for one path in one window. A checkpoint stores only exported fields.
+type tally struct{ Requests, Errors int64 }
+
+func (t *tally) add(r request) {
+	if t.Requests++; r.status/100 == 5 {
+		t.Errors++
+	}
+}
+
+func (t *tally) merge(other *tally) {
+	t.Requests += other.Requests
+	t.Errors += other.Errors
+}
+
+type row = eventtime.Result[string, tally]
+
+func printRows(ctx context.Context, batch *rdd.RDD[row], _ time.Time) error {
+	rows, err := batch.Collect(ctx)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(rows, func(a, b row) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Key, b.Key)) })
+	out := bufio.NewWriter(os.Stdout)
+	for _, r := range rows {
+		fmt.Fprintf(out, "%s\t%s\t%d\t%d\n", r.Start.Format(time.RFC3339Nano), r.Key, r.Value.Requests, r.Value.Errors)
+	}
+	return out.Flush()
+}
+
+// warn returns an output that logs how many lines a batch has skipped, and the first of them.
+func warn[T any](why string, describe func(T) string) func(context.Context, *rdd.RDD[T], time.Time) error {
+	return func(ctx context.Context, batch *rdd.RDD[T], _ time.Time) error {
+		skipped, err := batch.Collect(ctx)
+		if len(skipped) > 0 {
+			log.Printf("skipped %d %s, the first: %s", len(skipped), why, describe(skipped[0]))
+		}
+		return err
+	}
+}
