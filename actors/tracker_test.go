@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace/millrace/actors"
 	"github.com/millrace/millrace/actors/actortest"
+	"github.com/millrace/millrace/internal/seeded"
 	"github.com/millrace/millrace/messages"
 )
 
@@ -163,7 +164,7 @@ func TestInputEndsAndStopsOnlyWithItsLastReceiver(t *testing.T) {
 
 // Additions, repeats of them, allocations at any time, clean-ups and the ends of log writes come in any order.
 func TestEachBlockLandsInExactlyOneBatch(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		s := newStage(t)
 		writes := make(chan struct{}, 1000)
 		tracker := s.tracker(actors.ReceiverTrackerConfig{Log: logFunc(func(context.Context, []messages.TrackerEvent) error {

@@ -32,6 +32,7 @@ type config struct {
 	Seed      uint64        `json:"seed"`
 	Runs      int           `json:"runs"`
 	Wire      bool          `json:"wire"`
+	Disk      bool          `json:"disk"`
 	Engines   []engine      `json:"engines"`
 }
 
@@ -46,7 +47,7 @@ func main() {
 	log.SetFlags(0)
 	var cfg config
 	var backlogs []string
-	flag.StringVar(&cfg.Mode, "mode", "throughput", "throughput or latency")
+	flag.StringVar(&cfg.Mode, "mode", "throughput", "throughput, latency or stall")
 	flag.DurationVar(&cfg.Batch, "batch", time.Second, "batch interval, given to engines as $BATCH_MS")
 	flag.DurationVar(&cfg.Warmup, "warmup", 30*time.Second, "how long to send before measuring")
 	flag.DurationVar(&cfg.Duration, "duration", time.Minute, "how long to send while measuring")
@@ -57,6 +58,7 @@ func main() {
 	flag.Uint64Var(&cfg.Seed, "seed", 1, "seed of the corpus")
 	flag.IntVar(&cfg.Runs, "runs", 1, "runs of each engine; the table shows the median run")
 	flag.BoolVar(&cfg.Wire, "wire", false, "in throughput mode, also measure a reader that discards its input")
+	flag.BoolVar(&cfg.Disk, "disk", false, "in throughput mode, also measure writing and syncing the input to a file")
 	asJSON := flag.Bool("json", false, "print every run as JSON instead of the table")
 	flag.Func("engine", "`name=command` of an engine, run by sh with HOST PORT appended (repeatable)", cfg.addEngine)
 	flag.Func("backlog", "`name=MiB` limits the uncounted input, in throughput mode, of an engine without backpressure (repeatable)",
@@ -104,6 +106,9 @@ func runAll(ctx context.Context, cfg config) []result {
 			log.Printf("%s: %s", e.Name, r.summary())
 			results = append(results, r)
 		}
+		if cfg.Disk {
+			results = append(results, measureDisk(c))
+		}
 	}
 	if cfg.Wire && ctx.Err() == nil {
 		results = append(results, measureWire(c))
@@ -116,7 +121,7 @@ func (cfg *config) addEngine(s string) error {
 	if name == "" || command == "" {
 		return errors.New("want name=command")
 	}
-	if name == wireName || cfg.engine(name) != nil {
+	if name == wireName || name == diskName || cfg.engine(name) != nil {
 		return fmt.Errorf("the name %q is taken", name)
 	}
 	cfg.Engines = append(cfg.Engines, engine{Name: name, Command: command})
@@ -149,8 +154,8 @@ func (cfg *config) check() error {
 		return fmt.Errorf("unknown -mode %q", cfg.Mode)
 	case len(cfg.Engines) == 0:
 		return errors.New("give at least one -engine")
-	case cfg.Wire && cfg.Mode != "throughput":
-		return errors.New("-wire needs -mode throughput")
+	case (cfg.Wire || cfg.Disk) && cfg.Mode != "throughput":
+		return errors.New("-wire and -disk need -mode throughput")
 	case cfg.Batch <= 0 || cfg.Batch%time.Millisecond != 0:
 		return errors.New("-batch must be a positive, whole number of milliseconds")
 	case cfg.Duration < 100*time.Millisecond || cfg.Warmup < 0 || cfg.Timeout <= 0:

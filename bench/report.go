@@ -74,7 +74,7 @@ func medians(results []result) []result {
 }
 
 func writeTable(w io.Writer, cfg config, results []result) error {
-	load, columns := "throughput", "Mwords/s\tratio\tMB/s\tCPU s/100M words"
+	load, columns := cfg.Mode, "Mwords/s\tratio\tMB/s\tCPU s/100M words"
 	if cfg.Mode == "latency" {
 		load, columns = fmt.Sprintf("latency at %d lines/s", cfg.Rate), "p50 ms\tratio\tp99 ms\tmax ms\tdrift ms"
 	}

@@ -58,16 +58,24 @@ func measureWire(c *corpus) result {
 		}
 	}()
 
-	input, cpuBefore, start := cursor{corpus: c}, harnessCPU(), time.Now()
-	for time.Since(start) < wireDuration {
+	return measureSink(wireName, c, wireDuration, func(input *cursor) error {
 		text, _ := input.next(linesPerWrite)
-		if _, err := writer.Write(text); err != nil {
-			return fail(err)
+		_, err := writer.Write(text)
+		return err
+	})
+}
+
+// measureSink has step take from the corpus for d, and returns the rate.
+func measureSink(name string, c *corpus, d time.Duration, step func(*cursor) error) result {
+	input, cpuBefore, start := cursor{corpus: c}, harnessCPU(), time.Now()
+	for time.Since(start) < d {
+		if err := step(&input); err != nil {
+			return result{Engine: name, Error: err.Error()}
 		}
 	}
 	seconds := time.Since(start).Seconds()
 	return result{
-		Engine:       wireName,
+		Engine:       name,
 		Words:        input.sent.words,
 		Seconds:      seconds,
 		WordsPerSec:  float64(input.sent.words) / seconds,

@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"sync"
 	"time"
 )
 
@@ -21,6 +22,7 @@ const loopback = "127.0.0.1"
 var modes = map[string]func(*trial, time.Duration) error{
 	"throughput": (*trial).flood,
 	"latency":    (*trial).pace,
+	"stall":      (*trial).stall,
 }
 
 // trial is one run of one engine.
@@ -33,6 +35,7 @@ type trial struct {
 	input   cursor
 	markers []marker
 	output  *tally
+	valve   sync.RWMutex // locked to stall the engine's output
 }
 
 func runTrial(ctx context.Context, cfg config, e engine, c *corpus) result {
@@ -76,7 +79,7 @@ func (t *trial) run() (result, error) {
 	var cancel context.CancelCauseFunc
 	t.ctx, cancel = context.WithCancelCause(t.ctx)
 	go func() {
-		cancel(cmp.Or(t.output.consume(t.proc.stdout), errors.New("the engine exited or closed its stdout")))
+		cancel(cmp.Or(t.output.consume(valveReader{t.proc.stdout, &t.valve}), errors.New("the engine exited or closed its stdout")))
 	}()
 
 	_ = listener.SetDeadline(time.Now().Add(t.cfg.Timeout)) // if this fails, so does Accept

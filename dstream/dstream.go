@@ -3,6 +3,7 @@ package dstream
 import (
 	"errors"
 	"iter"
+	"reflect"
 	"time"
 
 	"github.com/millrace/millrace/internal/engine"
@@ -34,7 +35,18 @@ func (s *DStream[T]) data() *engine.Data[T]    { return s.stream().Data() }
 
 // derive adds an operator with no state, whose function is arg.
 func derive[T, U, F any](s *DStream[T], kind string, operator func(*engine.Op, *engine.Data[T], F) *engine.Data[U], arg F) *DStream[U] {
-	return wrap(graph.Derive(s.stream(), kind, func(op *engine.Op, d *engine.Data[T]) *engine.Data[U] { return operator(op, d, arg) }))
+	out := graph.Derive(s.stream(), kind, func(op *engine.Op, d *engine.Data[T]) *engine.Data[U] { return operator(op, d, arg) })
+	refuseNil(out.Node(), arg)
+	return wrap(out)
+}
+
+// refuseNil records a fault if one of the arguments that n was given is a nil function.
+func refuseNil(n *graph.Node, args ...any) {
+	for _, arg := range args {
+		if v := reflect.ValueOf(arg); v.Kind() == reflect.Func && v.IsNil() {
+			n.Faultf("was given nil where it needs a %T", arg)
+		}
+	}
 }
 
 // sending notes what s sends between nodes, so that Start can check its type.
@@ -88,11 +100,11 @@ func (s *DStream[T]) Filter(keep func(T) bool) *DStream[T] {
 	return derive(s, "Filter", engine.Filter, keep)
 }
 
-// Repartition cuts each batch into n partitions of equal size, in the same order.
+// Repartition cuts each batch into n partitions of equal size, in the same order. n is at most 10,000.
 func (s *DStream[T]) Repartition(n int) *DStream[T] {
 	out := derive(s, "Repartition", engine.Repartition, n).sending(engine.Sendable[T])
-	if n < 1 {
-		out.node().Faultf("%d partitions; use at least 1", n)
+	if err := engine.CheckPartitions(n); err != nil {
+		out.node().Faultf("%w", err)
 	}
 	return out
 }

@@ -17,8 +17,9 @@ import (
 // new lines are read; if a name gets other content, that is read as a new file. A file that cannot be
 // read, such as a damaged .gz, is logged, counted in Stats.Rejected and left until it changes.
 //
-// Keep a file until its batch has completed: a replay that misses it ends the job. So does a dir that
-// is missing at the start. On a cluster, every node must see the same directory.
+// A checkpoint holds positions and not lines, so keep a file until its batch has been checkpointed: a
+// replay that misses it ends the job. So does a dir that is missing at the start. On a cluster, every
+// node must see the same directory.
 func TextFiles(c *Context, dir string, options ...SourceOption) *DStream[string] {
 	source := new(filesource.Directory)
 	return fromFiles(c, "TextFiles", dir, source, &source.Config, options)

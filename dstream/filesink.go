@@ -6,7 +6,8 @@ import (
 )
 
 // TextSink returns a sink for [DStream.WriteTo] that writes each batch to one file in dir, a record
-// to a line as fmt's %v gives it. It makes dir if need be, on a file system that has hard links.
+// to a line as fmt's %v gives it, with nothing escaped. It makes dir if need be, on a file system that
+// has hard links.
 //
 // A file appears whole and once, and an empty batch writes none. Its name is the batch's time in UTC,
 // a number that counts the output's files, and the output's name, so names sort by time:

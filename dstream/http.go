@@ -17,13 +17,15 @@ type httpOption func(*httpInput)
 func (o httpOption) applyHTTP(h *httpInput)   { o(h) }
 func (o SourceOption) applyHTTP(h *httpInput) { o(&h.settings) }
 
-// MaxBody sets the largest request body, in bytes, both as sent and inflated; by default 16 MiB.
+// WithMaxBody sets the largest request body, in bytes, both as sent and inflated; by default 16 MiB.
 // A larger one is answered with 413.
-func MaxBody(bytes int64) HTTPOption { return httpOption(func(h *httpInput) { h.maxBody = bytes }) }
+func WithMaxBody(bytes int64) HTTPOption { return httpOption(func(h *httpInput) { h.maxBody = bytes }) }
 
-// OnListen has f called with the address once it is bound, which tells the port that was chosen for
+// WithOnListen has f called with the address once it is bound, which tells the port that was chosen for
 // port 0. In one process that is before Start returns. f must not block.
-func OnListen(f func(net.Addr)) HTTPOption { return httpOption(func(h *httpInput) { h.onListen = f }) }
+func WithOnListen(f func(net.Addr)) HTTPOption {
+	return httpOption(func(h *httpInput) { h.onListen = f })
+}
 
 // HTTPText listens at address, as "host:port", and returns the lines that are POSTed to "/". Without a
 // host it binds loopback. It has neither TLS nor authentication. If the address is taken, Start fails.
@@ -31,7 +33,7 @@ func OnListen(f func(net.Addr)) HTTPOption { return httpOption(func(h *httpInput
 //
 // A request's lines go to one batch, all or none. The answer is 200 once they are in the checkpoint's
 // log or, without a checkpoint, in memory. It is 429 or 503, with Retry-After, when the job is full or
-// stopping, and 413 for a body over [MaxBody] or with a line over [MaxLine]. Only after a 500, or no
+// stopping, and 413 for a body over [WithMaxBody] or with a line over [WithMaxLine]. Only after a 500, or no
 // answer, is it unknown whether the lines were taken, so that sending them again may double them.
 func HTTPText(c *Context, address string, options ...HTTPOption) *DStream[string] {
 	h := &httpInput{address: address, settings: newSourceSettings(nil), maxBody: httpsource.DefaultMaxBody}
@@ -52,7 +54,7 @@ func HTTPText(c *Context, address string, options ...HTTPOption) *DStream[string
 		h.node.Faultf("%w; use host:port or :port", err)
 	}
 	if h.maxBody <= 0 {
-		h.node.Faultf("MaxBody(%d): use a positive number of bytes", h.maxBody)
+		h.node.Faultf("WithMaxBody(%d): use a positive number of bytes", h.maxBody)
 	}
 	return out
 }

@@ -15,15 +15,15 @@ type sourceSettings struct {
 	maxLine int
 }
 
-// MaxRate caps a source at so many records a second, on average and on each node; at the cap it waits.
+// WithMaxRate caps a source at so many records a second, on average and on each node; at the cap it waits.
 // By default there is none.
-func MaxRate(perSecond float64) SourceOption {
+func WithMaxRate(perSecond float64) SourceOption {
 	return func(s *sourceSettings) { s.maxRate = perSecond }
 }
 
-// MaxLine sets the longest line, in bytes, that a text source keeps; by default 16 MiB. A longer one
+// WithMaxLine sets the longest line, in bytes, that a text source keeps; by default 16 MiB. A longer one
 // is skipped without being held, logged, and counted in Stats.Rejected.
-func MaxLine(bytes int) SourceOption { return func(s *sourceSettings) { s.maxLine = bytes } }
+func WithMaxLine(bytes int) SourceOption { return func(s *sourceSettings) { s.maxLine = bytes } }
 
 func newSourceSettings(options []SourceOption) sourceSettings {
 	s := sourceSettings{maxRate: math.Inf(1), maxLine: lines.DefaultMaxLine}
@@ -40,10 +40,10 @@ func newInput[T any](c *Context, spec graph.InputSpec[T], s sourceSettings) *DSt
 	}
 	out := wrap(graph.NewInput(c.graph(), spec))
 	if valid := s.maxRate > 0; !valid {
-		out.node().Faultf("MaxRate(%v): use a positive number of records a second", s.maxRate)
+		out.node().Faultf("WithMaxRate(%v): use a positive number of records a second", s.maxRate)
 	}
 	if s.maxLine <= 0 {
-		out.node().Faultf("MaxLine(%d): use a positive number of bytes", s.maxLine)
+		out.node().Faultf("WithMaxLine(%d): use a positive number of bytes", s.maxLine)
 	}
 	return out
 }
@@ -52,6 +52,6 @@ func newInput[T any](c *Context, spec graph.InputSpec[T], s sourceSettings) *DSt
 func (s sourceSettings) lineOptions(n *graph.Node) lines.Options {
 	return lines.Options{MaxLine: s.maxLine, Skipped: func(size int64) {
 		n.Counters.Rejected.Add(1)
-		n.Graph.Logger.Warn("skipped a line over the limit; see MaxLine", "stream", n.Op.Name, "bytes", size, "limit", s.maxLine)
+		n.Graph.Logger.Warn("skipped a line over the limit; see WithMaxLine", "stream", n.Op.Name, "bytes", size, "limit", s.maxLine)
 	}}
 }

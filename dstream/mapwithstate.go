@@ -10,6 +10,7 @@ import (
 	"github.com/millrace/millrace/internal/clone"
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/state"
 )
 
 // State is one key's state, for the length of one call of a [MapWithState] function.
@@ -42,13 +43,13 @@ type StateOption func(*stateSettings)
 
 type stateSettings struct{ timeout, sweep *time.Duration }
 
-// StateTimeout removes a key's state once it has had no record for longer than d, in batch time. The
+// WithStateTimeout removes a key's state once it has had no record for longer than d, in batch time. The
 // function is called a last time for it, with a zero value. By default state stays until it is removed.
-func StateTimeout(d time.Duration) StateOption { return func(s *stateSettings) { s.timeout = &d } }
+func WithStateTimeout(d time.Duration) StateOption { return func(s *stateSettings) { s.timeout = &d } }
 
-// SweepEvery looks for timeouts only at multiples of d, which is a multiple of the stream's slide.
+// WithSweepInterval looks for timeouts only at multiples of d, which is a multiple of the stream's slide.
 // Until then an overdue key keeps its state, and a record revives it. By default every batch sweeps.
-func SweepEvery(d time.Duration) StateOption { return func(s *stateSettings) { s.sweep = &d } }
+func WithSweepInterval(d time.Duration) StateOption { return func(s *stateSettings) { s.sweep = &d } }
 
 // MapWithState calls f for each record, with its key's state, and puts out what f returns with true.
 // A key's records come in the order of their source. A batch costs what its records and timeouts
@@ -59,6 +60,7 @@ func MapWithState[K comparable, V, S, U any](s *DStream[Pair[K, V]], f func(key 
 	out := graph.NewStream[U](s.node().Graph, "MapWithState", s.node())
 	n := out.Node()
 	n.Sends = engine.Shufflable[K, V]
+	refuseNil(n, f)
 	m := &stateMapper[K, V, S, U]{KeyedState: newKeyedState[K, S](n), f: f, mutable: clone.Mutable[S]() != nil}
 	if m.mutable {
 		m.copyResult = clone.Mutable[U]()
@@ -130,16 +132,16 @@ func (m *stateMapper[K, V, S, U]) advance(b *graph.Batch, in *engine.Data[Pair[K
 	in = engine.PartitionByKey(op, in)
 	out := engine.Stage(b.Env, m.table.Homes(), func(ctx context.Context, results []engine.Buffer[U]) error {
 		return m.update(ctx, b, in.Prepare, func(t *engine.Task, p int, part *statePart[K, S]) error {
-			state := &State[S]{time: b.At()}
+			current := &State[S]{time: b.At()}
+			var entries []int32
 			err := in.Scan(t, p, func(chunk []Pair[K, V]) error {
 				t.Enter(op, len(chunk))
-				for i := range chunk {
-					m.apply(part, b.Time, &chunk[i], state, &results[p])
-				}
+				entries = state.FindAll(part.Part, chunk, entries[:0])
+				m.apply(part, b.Time, chunk, entries, current, &results[p])
 				return nil
 			})
 			if t.Enter(op, 0); err == nil && m.timeout > 0 && b.On(m.sweep) {
-				m.expire(part, b.Time, state, &results[p])
+				m.expire(part, b.Time, current, &results[p])
 			}
 			return err
 		})
@@ -149,20 +151,33 @@ func (m *stateMapper[K, V, S, U]) advance(b *graph.Batch, in *engine.Data[Pair[K
 	return out
 }
 
-func (m *stateMapper[K, V, S, U]) apply(part *statePart[K, S], now graph.Time, record *Pair[K, V], state *State[S], results *engine.Buffer[U]) {
-	i := part.Find(record.Key)
-	if *state = (State[S]{time: state.time, exists: i >= 0}); i >= 0 {
-		state.value = part.Value(i).State
-	}
-	m.call(record.Key, record.Value, state, results)
-	switch {
-	case !state.exists && i >= 0:
-		part.remove(i)
-	case state.exists && (state.changed || m.mutable || m.timeout > 0):
-		if i < 0 {
-			i, _ = part.Insert(record.Key)
+// apply calls f for each record of a chunk. entries has their keys' indexes from before the chunk.
+func (m *stateMapper[K, V, S, U]) apply(part *statePart[K, S], now graph.Time, chunk []Pair[K, V], entries []int32,
+	state *State[S], results *engine.Buffer[U],
+) {
+	added, removed := false, false
+	for n := range chunk {
+		record, i := &chunk[n], int(entries[n])
+		if removed || added && i < 0 {
+			i = part.Find(record.Key)
 		}
-		part.edit(i, now).State = state.value
+		if state.exists, state.changed = i >= 0, false; i >= 0 {
+			state.value = part.Value(i).State
+		} else {
+			state.value = *new(S)
+		}
+		m.call(record.Key, record.Value, state, results)
+		switch {
+		case !state.exists && i >= 0:
+			part.remove(i)
+			removed = true
+		case state.exists && (state.changed || m.mutable || m.timeout > 0):
+			if i < 0 {
+				i, _ = part.Insert(record.Key)
+				added = true
+			}
+			part.edit(i, now).State = state.value
+		}
 	}
 }
 

@@ -37,7 +37,7 @@ func newOutput[T any](s *DStream[T], kind string, run func(ctx context.Context, 
 // the records that f takes from it stay valid. An error ends the job. After a crash f may get a batch
 // again. On a cluster the batch is sent to the leader, and f runs there.
 func (s *DStream[T]) ForeachRDD(f func(ctx context.Context, r *rdd.RDD[T], t time.Time) error) *Output {
-	return newOutput(s, "ForeachRDD", func(ctx context.Context, b *graph.Batch, op *engine.Op, d *engine.Data[T]) error {
+	o := newOutput(s, "ForeachRDD", func(ctx context.Context, b *graph.Batch, op *engine.Op, d *engine.Data[T]) error {
 		if b.Env.Nodes() > 1 {
 			records, err := engine.CollectOnLeader(ctx, op, d)
 			if err != nil || b.Env.Self() != 0 {
@@ -47,14 +47,18 @@ func (s *DStream[T]) ForeachRDD(f func(ctx context.Context, r *rdd.RDD[T], t tim
 		}
 		return f(ctx, (*rdd.RDD[T])(d), b.At())
 	})
+	refuseNil(&o.node, f)
+	return o
 }
 
 // ForeachPartition calls f with each partition of each batch, empty or not, several at a time and
-// where the data is. An error ends the job. After a crash f may get a batch again.
+// where the data is. An error ends the job, and if it cuts the records short, ctx is cancelled by the
+// time the loop ends. After a crash f may get a batch again.
 func (s *DStream[T]) ForeachPartition(f func(ctx context.Context, records iter.Seq[T], t time.Time) error) *Output {
 	o := newOutput(s, "ForeachPartition", func(ctx context.Context, b *graph.Batch, op *engine.Op, d *engine.Data[T]) error {
 		return engine.ForeachPartition(ctx, op, d, func(ctx context.Context, records iter.Seq[T]) error { return f(ctx, records, b.At()) })
 	})
 	o.node.Sends = nil
+	refuseNil(&o.node, f)
 	return o
 }

@@ -28,9 +28,11 @@ func ReduceByKey[K comparable, V any](s *DStream[Pair[K, V]], f func(V, V) V) *D
 // CombineByKey turns a key's first value in each partition into a C with create, adds its other
 // values there with add, and joins the partitions' results with merge.
 func CombineByKey[K comparable, V, C any](s *DStream[Pair[K, V]], create func(V) C, add func(C, V) C, merge func(C, C) C) *DStream[Pair[K, C]] {
-	return wrap(graph.Derive(s.stream(), "CombineByKey", func(op *engine.Op, d *engine.Data[Pair[K, V]]) *engine.Data[Pair[K, C]] {
+	out := graph.Derive(s.stream(), "CombineByKey", func(op *engine.Op, d *engine.Data[Pair[K, V]]) *engine.Data[Pair[K, C]] {
 		return engine.CombineByKey(op, d, create, add, merge)
-	})).sending(engine.Shufflable[K, C])
+	})
+	refuseNil(out.Node(), create, add, merge)
+	return wrap(out).sending(engine.Shufflable[K, C])
 }
 
 // joining adds an operator on the batches of two keyed streams.

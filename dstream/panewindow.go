@@ -2,6 +2,8 @@ package dstream
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/millrace/millrace/actors"
 	"github.com/millrace/millrace/internal/clone"
@@ -33,6 +35,9 @@ type paneWindow[K comparable, V any] struct {
 	op     *engine.Op
 	width  graph.Time
 	detach func(V) V
+	// mergePane is merge for a second argument that later windows need: merge may return it, and
+	// change it in its next call.
+	mergePane func(V, V) V
 
 	filling state.Keyed[K, V]
 	panes   state.Panes[Pair[K, V]]
@@ -46,6 +51,10 @@ func (w *paneWindow[K, V]) init(n *graph.Node, timing windowing) {
 	}
 	if w.detach = clone.Value[V](); w.detach == nil {
 		w.detach = func(v V) V { return v }
+	}
+	w.mergePane = w.merge
+	if fresh := clone.Mutable[V](); fresh != nil {
+		w.mergePane = func(a, b V) V { return w.merge(a, fresh(b)) }
 	}
 	group, _ := keygroup.For[K]() // the tables check it if it is stored
 	w.panes.Group = func(p *Pair[K, V]) int { return group(p.Key) }
@@ -83,8 +92,7 @@ func (w *paneWindow[K, V]) advance(b *graph.Batch, in *engine.Data[Pair[K, V]]) 
 			}
 			switch {
 			case w.inverse != nil:
-				w.retotal(p, left, pane.Parts[p])
-				if fires {
+				if err = w.retotal(p, left, pane.Parts[p]); err == nil && fires {
 					w.listTotals(p, &parts[p])
 				}
 			case fires:
@@ -93,7 +101,7 @@ func (w *paneWindow[K, V]) advance(b *graph.Batch, in *engine.Data[Pair[K, V]]) 
 				}
 				parts[p].Keep(engine.Origin{}, pane.Parts[p])
 			}
-			return nil
+			return err
 		})
 		if pane.Len() > 0 {
 			w.panes.Add(pane)
@@ -109,13 +117,16 @@ func (w *paneWindow[K, V]) advance(b *graph.Batch, in *engine.Data[Pair[K, V]]) 
 	case w.inverse != nil || w.width == w.length:
 		return window
 	}
-	return engine.ReduceByKey(w.op, window, w.merge)
+	return engine.ReduceByKey(w.op, window, w.mergePane)
 }
 
 // gather adds partition p of a reduced batch to the filling pane, and returns that pane if it ends.
 func (w *paneWindow[K, V]) gather(t *engine.Task, reduced *engine.Data[Pair[K, V]], p int, ends bool) (pane []Pair[K, V], err error) {
 	filling := w.filling.Part(p)
 	direct := ends && filling.Len() == 0
+	if direct {
+		pane = make([]Pair[K, V], 0, reduced.Size(t, p))
+	}
 	err = reduced.Scan(t, p, func(chunk []Pair[K, V]) error {
 		t.Enter(w.op, 0)
 		for _, pair := range chunk {
@@ -143,23 +154,30 @@ func (w *paneWindow[K, V]) gather(t *engine.Task, reduced *engine.Data[Pair[K, V
 }
 
 // retotal takes the panes that have left out of partition p's totals, and adds the one that came.
-func (w *paneWindow[K, V]) retotal(p int, left []*state.Pane[Pair[K, V]], came []Pair[K, V]) {
+func (w *paneWindow[K, V]) retotal(p int, left []*state.Pane[Pair[K, V]], came []Pair[K, V]) error {
 	totals, fresh := w.totals.Part(p), engine.Copier[V]()
+	var entries []int32
 	for _, pane := range left {
-		for _, pair := range pane.Parts[p] {
-			sum := totals.Edit(totals.Find(pair.Key))
-			sum.Value, sum.Panes = w.inverse(sum.Value, pair.Value), sum.Panes-1
+		for chunk := range slices.Chunk(pane.Parts[p], engine.ChunkSize) {
+			entries = state.FindAll(totals, chunk, entries[:0])
+			for n, i := range entries {
+				sum := totals.Edit(int(i))
+				sum.Value, sum.Panes = w.inverse(sum.Value, chunk[n].Value), sum.Panes-1
+			}
 		}
 	}
-	for _, pair := range came {
-		i, added := totals.Insert(pair.Key)
-		sum := totals.Edit(i)
-		if sum.Panes++; added {
-			sum.Value = fresh(pair.Value)
-		} else {
-			sum.Value = w.merge(sum.Value, fresh(pair.Value))
+	for chunk := range slices.Chunk(came, engine.ChunkSize) {
+		entries = state.InsertAll(totals, chunk, entries[:0])
+		for n, i := range entries {
+			sum, pair := totals.Edit(int(i)), &chunk[n]
+			if sum.Panes++; sum.Panes > 1 {
+				sum.Value = w.mergePane(sum.Value, pair.Value)
+			} else if sum.Value = fresh(pair.Value); totals.Key(int(i)) != pair.Key {
+				return fmt.Errorf("%v: the key %v does not equal itself, so it could never leave the window; filter it out first", w.op, pair.Key)
+			}
 		}
 	}
+	return nil
 }
 
 // listTotals lists the totals that keep accepts. It forgets a refused one only if no pane holds its

@@ -57,9 +57,9 @@ func (p *Pusher[T]) open(r *graph.Run, buffer *intake.Buffer[T]) error {
 }
 
 // Push adds records to the next batch, all or none, waiting while the job has no room or has not
-// started. They must not change afterwards. With a checkpoint it returns once they are in the log,
-// and concurrent calls share one write; if it fails during that wait, they may still be counted.
-// After a stop it returns [ErrNotRunning].
+// started. The slice may be used again, but what the records point to must not change. With a
+// checkpoint it returns once they are in the log, and concurrent calls share one write; if it fails
+// during that wait, they may still be counted. After a stop it returns [ErrNotRunning].
 func (p *Pusher[T]) Push(ctx context.Context, records ...T) error {
 	return p.push(ctx, records, intake.Wait)
 }

@@ -21,13 +21,16 @@ func ReduceByKeyAndWindowInverse[K comparable, V any](s *DStream[Pair[K, V]], f,
 	length, slide time.Duration,
 ) *DStream[Pair[K, V]] {
 	r := reducer[K, V]{merge: f, inverse: inverse, keep: keep}
-	return wrap(newPaneWindow(s.stream(), "ReduceByKeyAndWindowInverse", length, slide, r, same[Pair[K, V]], same[Pair[K, V]]))
+	out := newPaneWindow(s.stream(), "ReduceByKeyAndWindowInverse", length, slide, r, same[Pair[K, V]], same[Pair[K, V]])
+	refuseNil(out.Node(), inverse)
+	return wrap(out)
 }
 
 // CountByValueAndWindow pairs each distinct record in a window with the number of times it occurs.
 func CountByValueAndWindow[T comparable](s *DStream[T], length, slide time.Duration) *DStream[Pair[T, int]] {
 	r := reducer[T, int]{merge: engine.Sum, inverse: subtract, keep: func(p Pair[T, int]) bool { return p.Value != 0 }}
-	return wrap(newPaneWindow(s.stream(), "CountByValueAndWindow", length, slide, r, engine.CountByValue[T], same[Pair[T, int]]))
+	ones := func(_ *engine.Op, d *engine.Data[T]) *engine.Data[Pair[T, int]] { return engine.Ones(d) }
+	return wrap(newPaneWindow(s.stream(), "CountByValueAndWindow", length, slide, r, ones, same[Pair[T, int]]))
 }
 
 // ReduceByWindow merges the records of a window into one with f. An empty window stays empty.
@@ -38,7 +41,9 @@ func (s *DStream[T]) ReduceByWindow(f func(T, T) T, length, slide time.Duration)
 // ReduceByWindowInverse is ReduceByWindow with a function that takes a partial result out again.
 // From the first record on every window has a result, which for a sum over an empty one is 0.
 func (s *DStream[T]) ReduceByWindowInverse(f, inverse func(T, T) T, length, slide time.Duration) *DStream[T] {
-	return s.reduceByWindow("ReduceByWindowInverse", f, inverse, length, slide)
+	out := s.reduceByWindow("ReduceByWindowInverse", f, inverse, length, slide)
+	refuseNil(out.node(), inverse)
+	return out
 }
 
 func (s *DStream[T]) reduceByWindow(kind string, f, inverse func(T, T) T, length, slide time.Duration) *DStream[T] {
@@ -76,6 +81,7 @@ func newPaneWindow[T any, K comparable, V, U any](in *graph.Stream[T], kind stri
 ) *graph.Stream[U] {
 	out := graph.NewStream[U](in.Node().Graph, kind, in.Node())
 	n := out.Node()
+	refuseNil(n, r.merge)
 	w := &paneWindow[K, V]{reducer: r}
 	w.init(n, newWindowing(n, length, slide))
 	out.Compute(func(b *graph.Batch) (*engine.Data[U], error) {

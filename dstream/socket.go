@@ -52,9 +52,12 @@ func (s *socket) read(ctx context.Context, _ *graph.Run, out *intake.Buffer[stri
 	reader, load := lines.NewReader(in, s.settings.lineOptions(s.node)), graph.Text().Load
 	for runs := make([]string, 1); ; {
 		room, _ := out.Room(ctx) // a stop gives 0, which reads all that is there
-		if runs[0], err = reader.Next(room); errors.Is(err, io.EOF) {
+		switch runs[0], err = reader.Next(room); {
+		case errors.Is(err, io.EOF):
 			return fmt.Errorf("%s closed the connection", s.address)
-		} else if err != nil {
+		case errors.Is(err, lines.ErrUTF16):
+			return Permanent(fmt.Errorf("%s: %w", s.address, err))
+		case err != nil:
 			return err
 		}
 		if err := out.Add(ctx, load(runs), intake.Force); err != nil {

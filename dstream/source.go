@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"sync"
-	"time"
 
 	"github.com/millrace/millrace/internal/codec"
 	"github.com/millrace/millrace/internal/graph"
@@ -17,7 +16,8 @@ import (
 )
 
 // Source is input that can be read again, such as files or a Kafka topic. It has named partitions,
-// each with positions of type P, and a checkpoint logs only the positions. P must be storable.
+// each with positions of type P, and a checkpoint logs only the positions. P is stored like state, so
+// its fields must be exported. A source may also be a [Committer].
 //
 // If a source is an io.Closer, it is closed when the job ends or a cluster changes; Read may follow.
 type Source[T, P any] interface {
@@ -26,16 +26,9 @@ type Source[T, P any] interface {
 	// all inputs have, the job ends.
 	Read(ctx context.Context, feed *Feed[T, P]) error
 	// Reread returns the same records that were emitted for span, which may join several that
-	// followed each other. It is called for batches that are replayed, beside Read and itself.
-	// An error is tried again with backoff, unless it is Permanent.
+	// followed each other. It is called for batches that are replayed, concurrently with Read and
+	// with itself. An error is tried again with backoff, unless it is Permanent.
 	Reread(ctx context.Context, span Span[P]) ([]T, error)
-}
-
-// Committer is a [Source] that wants to know its progress, to report it or to release old input.
-type Committer[P any] interface {
-	// Commit gets, on the leader, the position of each partition up to which no batch will run again.
-	// It runs beside the job, and misses checkpoints while it is slow. An error is only logged.
-	Commit(ctx context.Context, positions map[string]P) error
 }
 
 // Span is a stretch of one partition: the records from position From up to position To.
@@ -135,57 +128,4 @@ func (s *replayable[T, P]) call(ctx context.Context, f func() error) error {
 		return context.Cause(ctx) // the source may be closed
 	}
 	return f()
-}
-
-// lastCommitWait is how long the end of a job waits for a source to take its final positions.
-const lastCommitWait = 5 * time.Second
-
-// report has a goroutine tell the committer of each checkpoint, or of the latest if it falls behind.
-func (s *replayable[T, P]) report(r *graph.Run, committer Committer[P]) {
-	if s.node.Checkpointed, s.node.Committed = nil, nil; r.Env.Self() != 0 {
-		return
-	}
-	var mu sync.Mutex
-	encoded, durable := map[graph.Time]map[string]P{}, make(chan map[string]P, 1)
-	s.node.Checkpointed = func(t graph.Time) {
-		mu.Lock()
-		defer mu.Unlock()
-		encoded[t] = maps.Collect(s.consumed.All())
-	}
-	s.node.Committed = func(t graph.Time) {
-		mu.Lock()
-		defer mu.Unlock()
-		select {
-		case <-durable:
-		default:
-		}
-		durable <- encoded[t]
-		delete(encoded, t)
-	}
-	ctx, cancel := context.WithCancel(context.WithoutCancel(r.Lifetime))
-	commit := func(positions map[string]P) {
-		if err := s.node.Guard(func() error { return committer.Commit(ctx, positions) }); err != nil {
-			r.Graph.Logger.Warn("reporting progress failed", "error", err)
-		}
-	}
-	r.Go(func() {
-		<-r.Lifetime.Done()
-		select {
-		case <-ctx.Done():
-		case <-time.After(lastCommitWait):
-			cancel()
-		}
-	})
-	s.calls.RLock()
-	r.Go(func() {
-		defer s.calls.RUnlock()
-		defer cancel()
-		for r.Lifetime.Err() == nil || len(durable) > 0 {
-			select {
-			case positions := <-durable:
-				commit(positions)
-			case <-r.Lifetime.Done():
-			}
-		}
-	})
 }

@@ -29,6 +29,7 @@ func TryMap[T, U any](s *DStream[T], f func(T) (U, error), policy ErrorPolicy) (
 	good := graph.NewStream[U](g, "TryMap", s.node())
 	bad := graph.NewStream[Rejected[T]](g, "DeadLetter", good.Node())
 	m := &tryMap[T, U]{node: good.Node(), f: f, policy: policy}
+	refuseNil(m.node, f)
 	if policy < Fail || policy > DeadLetter {
 		m.node.Faultf("policy %d is none of Fail, Skip and DeadLetter", policy)
 	}
@@ -61,6 +62,9 @@ func (m *tryMap[T, U]) apply(b *graph.Batch, in *engine.Data[T]) *engine.Data[U]
 	m.rejected = rejected
 	out := engine.Narrow(in, func(t *engine.Task, p int, emit engine.Emit[U]) error {
 		var count int64
+		if m.policy == DeadLetter {
+			rejected[p] = nil // of a try that was cancelled
+		}
 		defer func() { report(p, count) }()
 		return engine.Chunks(op, in, func(_ *engine.Task, dst []U, chunk []T) ([]U, error) {
 			for len(chunk) > 0 {
@@ -83,7 +87,7 @@ func (m *tryMap[T, U]) apply(b *graph.Batch, in *engine.Data[T]) *engine.Data[U]
 	if m.policy == DeadLetter {
 		return engine.Cache(op, out) // one pass gives both streams
 	}
-	return out
+	return engine.Exhaustive(out) // Print(10) must not hide what fails after the tenth record
 }
 
 // tryAll appends the results of the records before the first one that fails.

@@ -17,6 +17,7 @@ func UpdateStateByKey[K comparable, V, S any](s *DStream[Pair[K, V]], f func(val
 	out := graph.NewStream[Pair[K, S]](s.node().Graph, "UpdateStateByKey", s.node())
 	n := out.Node()
 	n.Sends = engine.Shufflable[K, V]
+	refuseNil(n, f)
 	u := &stateUpdater[K, V, S]{KeyedState: newKeyedState[K, S](n), f: f, fresh: engine.Copier[S](), equal: equality[S]()}
 	out.Compute(func(b *graph.Batch) (*engine.Data[Pair[K, S]], error) {
 		groups := engine.GroupByKey(n.Op, s.data())

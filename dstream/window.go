@@ -3,6 +3,7 @@ package dstream
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/millrace/millrace/actors"
@@ -42,8 +43,8 @@ func (w windowing) outlook(r *graph.Run, t, newest graph.Time, holds bool) (o ac
 }
 
 // Window returns, at each multiple of slide, the records of the last length of batch time, oldest
-// first. Both are multiples of the stream's own slide. The records count toward [WithRetention];
-// to aggregate, use a reducing window, which keeps only partial results.
+// first. Both are multiples of the stream's own slide. The records are deep copies, and count
+// toward [WithRetention]; to aggregate, use a reducing window, which keeps only partial results.
 func (s *DStream[T]) Window(length, slide time.Duration) *DStream[T] {
 	return wrap(newRawWindow(s.stream(), "Window", length, slide, same[T]))
 }
@@ -131,10 +132,16 @@ func (w *rawWindow[T]) advance(b *graph.Batch, in *engine.Data[T]) *engine.Data[
 
 // fill copies the batch into its pane, and drops the panes that no later window holds.
 func (w *rawWindow[T]) fill(ctx context.Context, b *graph.Batch, in *engine.Data[T], pane *state.Pane[T]) error {
-	err := in.Foreach(ctx, w.node.Op, func(_ *engine.Task, p int, chunk []T) error {
-		from := len(pane.Parts[p])
-		pane.Parts[p] = append(pane.Parts[p], chunk...)
-		return w.node.Retain(b.Run, w.size(graph.Detach(pane.Parts[p][from:])))
+	err := in.Each(ctx, w.node.Op, func(t *engine.Task, p int) error {
+		var kept engine.Buffer[T]
+		err := in.Scan(t, p, func(chunk []T) error {
+			t.Enter(w.node.Op, len(chunk))
+			chunk = graph.Detach(slices.Clone(chunk))
+			kept.Keep(engine.Origin{}, chunk)
+			return w.node.Retain(b.Run, w.size(chunk))
+		})
+		pane.Parts[p] = kept.Slice()
+		return err
 	})
 	if err != nil {
 		return err

@@ -66,7 +66,7 @@ func (r *RDD[T]) Top(ctx context.Context, n int, compare func(a, b T) int) ([]T,
 }
 
 // ForeachPartition calls f with each partition, empty or not, several at a time. The first error
-// cancels the other calls' context and is returned.
+// is returned, and cancels the context of every call: one whose records it has cut short, too.
 func (r *RDD[T]) ForeachPartition(ctx context.Context, f func(ctx context.Context, records iter.Seq[T]) error) error {
 	return engine.ForeachPartition(ctx, engine.NewOp("ForeachPartition"), r.data(), f)
 }

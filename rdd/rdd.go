@@ -2,8 +2,8 @@
 //
 // Begin with [FromSlice] or [TextFile]. Transformations such as [Map] only record a step; an action
 // such as [RDD.Collect] runs the steps on all cores. Your functions are therefore called from several
-// goroutines at once, and again by each action unless the RDD is cached. They must not change the
-// records that they are given, except that a merging function may change its first argument.
+// goroutines at once, and may be again by each action unless the RDD is cached. They must not change
+// the records that they are given, except that a merging function may change its first argument.
 // A panic in one becomes the action's error. An RDD is safe for concurrent use.
 //
 // An operation that needs a new type or a constraint is a function, and the rest are methods.
@@ -87,11 +87,11 @@ func (r *RDD[T]) Union(others ...*RDD[T]) *RDD[T] {
 	return wrap(engine.Union(all...))
 }
 
-// Repartition cuts the records into n partitions of equal size, in the same order.
+// Repartition cuts the records into n partitions of equal size, in the same order. n is at most 10,000.
 func (r *RDD[T]) Repartition(n int) *RDD[T] {
 	op := engine.NewOp("Repartition")
-	if n < 1 {
-		return refuse(r, op, "%d partitions; use at least 1", n)
+	if err := engine.CheckPartitions(n); err != nil {
+		return refuse(r, op, "%v", err)
 	}
 	return wrap(engine.Repartition(op, r.data(), n))
 }

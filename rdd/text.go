@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/millrace/millrace/internal/engine"
@@ -16,10 +17,11 @@ import (
 	"github.com/millrace/millrace/internal/record"
 )
 
-// TextFile returns the lines of a file, or of a directory's files in the order of their names, with
-// one partition per file. In a directory it skips folders and names that begin with "." or "_".
-// A name that ends in ".gz" is read through gzip. LF, CRLF and CR all end a line, a UTF-8 byte order
-// mark is dropped, and a line over 16 MiB is an error.
+// TextFile returns the lines of a file, of a directory's files, or of all that a filepath.Glob pattern
+// matches. Each file is one partition, in the order of their names. In a directory it skips folders,
+// and there and among matches, names that begin with "." or "_". A name that ends in ".gz" is read
+// through gzip. LF, CRLF and CR all end a line, a UTF-8 byte order mark is dropped, and a line over
+// 16 MiB is an error.
 func TextFile(path string) *RDD[string] {
 	op, env := engine.NewOp("TextFile"), engine.Standalone()
 	files, err := listFiles(path)
@@ -36,17 +38,40 @@ func TextFile(path string) *RDD[string] {
 }
 
 func listFiles(path string) (files []string, err error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}, err
+	info, err := os.Stat(path)
+	if err != nil {
+		return listMatches(path, err)
+	}
+	if !info.IsDir() {
+		return []string{path}, nil
 	}
 	entries, err := os.ReadDir(path)
 	for _, e := range entries {
-		if !e.IsDir() && !strings.HasPrefix(e.Name(), ".") && !strings.HasPrefix(e.Name(), "_") {
+		if !e.IsDir() && !hidden(e.Name()) {
 			files = append(files, filepath.Join(path, e.Name()))
 		}
 	}
 	return files, err
 }
+
+// listMatches reads as a pattern a path that names nothing. If it matches nothing either, the error is missing.
+func listMatches(pattern string, missing error) (files []string, _ error) {
+	matches, _ := filepath.Glob(pattern)
+	if len(matches) == 0 || slices.Contains(matches, pattern) { // a broken link matches itself
+		return nil, missing
+	}
+	for _, match := range matches {
+		if !hidden(filepath.Base(match)) {
+			more, err := listFiles(match)
+			if files = append(files, more...); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return files, nil
+}
+
+func hidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
 
 func readLines(path string, emit func(run string) error) error {
 	file, err := os.Open(path)
@@ -80,6 +105,7 @@ func readLines(path string, emit func(run string) error) error {
 
 // SaveAsTextFile makes the directory dir, which must not exist, and writes each partition to a file
 // in it, from part-00000 on, a record a line as fmt.Print gives it. An empty file _SUCCESS comes last.
+// After an error the directory is removed again.
 func (r *RDD[T]) SaveAsTextFile(ctx context.Context, dir string) error {
 	op, d := engine.NewOp("SaveAsTextFile"), r.data()
 	if err := errors.Join(os.MkdirAll(filepath.Dir(filepath.Clean(dir)), 0o777), os.Mkdir(dir, 0o777)); err != nil {
@@ -100,7 +126,7 @@ func (r *RDD[T]) SaveAsTextFile(ctx context.Context, dir string) error {
 		return errors.Join(err, out.Flush(), file.Close())
 	})
 	if err != nil {
-		return err
+		return errors.Join(err, os.RemoveAll(dir))
 	}
 	return os.WriteFile(filepath.Join(dir, "_SUCCESS"), nil, 0o666)
 }

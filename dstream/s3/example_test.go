@@ -26,7 +26,7 @@ func Example() {
 		UsePathStyle: true,
 		Credentials:  credentials.NewStaticCredentialsProvider(key, secret, ""),
 	})
-	checkpoint := dstream.WithStorage(s3.New(client, "jobs", "wordcount"))
+	checkpoint := dstream.WithStorage(s3.New(s3.Config{Client: client, Bucket: "jobs", Prefix: "wordcount"}))
 
 	p := streamtest.New(time.Second, checkpoint)
 	words := streamtest.Batches(p, []string{"a"}, []string{"b"})

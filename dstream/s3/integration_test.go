@@ -20,7 +20,7 @@ import (
 func realStorage(t *testing.T, bucket, secret string) *s3.Storage {
 	endpoint := os.Getenv("MILLRACE_S3")
 	require.NotEmpty(t, endpoint, `run "scripts/servers start s3" and eval "$(scripts/servers env)"`)
-	return s3.New(newClient(endpoint, os.Getenv("MILLRACE_S3_KEY"), secret), bucket, "s3test/"+rand.Text(), quiet)
+	return s3.New(s3.Config{Client: newClient(endpoint, os.Getenv("MILLRACE_S3_KEY"), secret), Bucket: bucket, Prefix: "s3test/" + rand.Text(), Logger: quiet})
 }
 
 func freshStorage(t *testing.T) *s3.Storage {

@@ -19,13 +19,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"go.uber.org/goleak"
-
-	"github.com/millrace/millrace/dstream/s3"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-var quiet = s3.WithLogger(slog.New(slog.DiscardHandler))
+var quiet = slog.New(slog.DiscardHandler)
 
 // newClient reads no environment, file or metadata service, and leaves all retries to the storage.
 func newClient(endpoint, key, secret string) *awss3.Client {

@@ -8,6 +8,7 @@ package s3
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,22 @@ const (
 	probeName = ".if-none-match"
 )
 
+// Config says where a [Storage] keeps its objects. A mistake in it is reported by the job's Start.
+type Config struct {
+	// Client has the endpoint, the credentials and the settings for TLS. It needs the rights to get,
+	// put, delete and list.
+	Client *s3.Client
+	// Bucket must exist.
+	Bucket string
+	// Prefix is a folder in the bucket, by default its root. Give each job one of its own.
+	Prefix string
+	// Timeout is how long a request may take, by default 10 seconds, to which a second is added for
+	// each 256 KiB that it carries. At the limit the request is dropped and made again.
+	Timeout time.Duration
+	// Logger gets each failed request that will be made again. By default it is slog.Default.
+	Logger *slog.Logger
+}
+
 // Storage is a dstream.Storage under one prefix of a bucket. It is safe for concurrent use.
 type Storage struct {
 	client  *s3.Client
@@ -45,40 +62,26 @@ type Storage struct {
 	conditional atomic.Bool // the store was seen to honour If-None-Match
 }
 
-// Option is a setting of [New]. A bad value is reported by the job's Start.
-type Option func(*Storage)
-
-// WithTimeout sets how long a request may take, by default 10 seconds, to which a second is added
-// for each 256 KiB that it carries. At the limit the request is dropped and made again.
-func WithTimeout(d time.Duration) Option { return func(s *Storage) { s.timeout = d } }
-
-// WithLogger sets where each failed request that will be made again is logged, by default slog.Default.
-func WithLogger(logger *slog.Logger) Option { return func(s *Storage) { s.logger = logger } }
-
-// New returns the storage in the folder prefix of bucket, which must exist. Give each job a prefix of
-// its own. The endpoint, credentials and TLS settings are the client's, and it needs the rights to
-// get, put, delete and list. New makes no request.
-func New(client *s3.Client, bucket, prefix string, options ...Option) *Storage {
-	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+// New returns the storage that cfg describes. It makes no request.
+func New(cfg Config) *Storage {
+	prefix := strings.Trim(cfg.Prefix, "/")
+	if prefix != "" {
 		prefix += "/"
 	}
-	s := &Storage{client: client, bucket: bucket, prefix: prefix, timeout: defaultTimeout, logger: slog.Default()}
-	for _, option := range options {
-		option(s)
+	return &Storage{
+		client: cfg.Client, bucket: cfg.Bucket, prefix: prefix,
+		timeout: cmp.Or(cfg.Timeout, defaultTimeout), logger: cmp.Or(cfg.Logger, slog.Default()),
 	}
-	return s
 }
 
 func (s *Storage) validate() error {
 	switch {
 	case s.client == nil:
-		return errors.New("the client is nil")
+		return errors.New("the Client is nil")
 	case s.bucket == "":
-		return errors.New("the bucket's name is empty")
-	case s.timeout <= 0:
-		return fmt.Errorf("WithTimeout(%v): use a positive duration", s.timeout)
-	case s.logger == nil:
-		return errors.New("WithLogger: the logger is nil; for silence use slog.New(slog.DiscardHandler)")
+		return errors.New("the name in Bucket is empty")
+	case s.timeout < 0:
+		return fmt.Errorf("the Timeout is %v; use a positive duration", s.timeout)
 	}
 	return nil
 }

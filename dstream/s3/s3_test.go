@@ -20,22 +20,26 @@ import (
 )
 
 func TestContract(t *testing.T) {
-	storagetest.Run(t, func() storage.Storage { return s3.New(new(mock).start(t), "jobs", "a/b") })
+	storagetest.Run(t, func() storage.Storage {
+		return s3.New(s3.Config{Client: new(mock).start(t), Bucket: "jobs", Prefix: "a/b"})
+	})
 }
 
 func TestContractOnAStoreWithoutRanges(t *testing.T) {
-	storagetest.Run(t, func() storage.Storage { return s3.New((&mock{ignoreRanges: true}).start(t), "jobs", "") })
+	storagetest.Run(t, func() storage.Storage {
+		return s3.New(s3.Config{Client: (&mock{ignoreRanges: true}).start(t), Bucket: "jobs"})
+	})
 }
 
 func TestPrefixIsAFolder(t *testing.T) {
 	client := new(mock).start(t)
 	for _, prefix := range []string{"", "job", "job2", "job/inner", "a b+%&é"} {
-		require.NoError(t, s3.New(client, "jobs", prefix).Create(t.Context(), "log"))
+		require.NoError(t, s3.New(s3.Config{Client: client, Bucket: "jobs", Prefix: prefix}).Create(t.Context(), "log"))
 	}
 	for prefix, want := range map[string]string{
 		"": "s3://jobs", "job": "s3://jobs/job", "/job/": "s3://jobs/job", "a b+%&é": "s3://jobs/a b+%&é",
 	} {
-		s := s3.New(client, "jobs", prefix)
+		s := s3.New(s3.Config{Client: client, Bucket: "jobs", Prefix: prefix})
 		names, err := s.List(t.Context(), "")
 		require.NoError(t, err)
 		assert.Equal(t, []string{"log"}, names, "prefix %q", prefix)
@@ -52,7 +56,7 @@ func TestPassingErrorsAreTriedAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			m, ctx := new(mock), t.Context()
-			s := s3.New(m.start(t), "jobs", "job", quiet, s3.WithTimeout(300*time.Millisecond))
+			s := s3.New(s3.Config{Client: m.start(t), Bucket: "jobs", Prefix: "job", Logger: quiet, Timeout: 300 * time.Millisecond})
 			m.inject(f)
 			require.NoError(t, s.Put(ctx, "a", []byte("one")))
 			m.inject(f)
@@ -73,7 +77,7 @@ func TestPassingErrorsAreTriedAgain(t *testing.T) {
 
 func TestConflictIsNotExistence(t *testing.T) {
 	m := new(mock)
-	s := s3.New(m.start(t), "jobs", "job", quiet)
+	s := s3.New(s3.Config{Client: m.start(t), Bucket: "jobs", Prefix: "job", Logger: quiet})
 	require.NoError(t, s.Create(t.Context(), "first"))
 	m.inject(refuse(409, "ConditionalRequestConflict"))
 	assert.NoError(t, s.Create(t.Context(), "second"), "the rival's write failed, so the name is free")
@@ -82,11 +86,11 @@ func TestConflictIsNotExistence(t *testing.T) {
 func TestHalfAnAnswerIsReadAgain(t *testing.T) {
 	m := new(mock)
 	client := m.start(t)
-	require.NoError(t, s3.New(client, "jobs", "job").Put(t.Context(), "a", []byte("whole")))
+	require.NoError(t, s3.New(s3.Config{Client: client, Bucket: "jobs", Prefix: "job"}).Put(t.Context(), "a", []byte("whole")))
 	for _, then := range []fault{hangUp, stall} {
 		open := func() *s3.Storage {
 			m.inject(halfAnswer(then))
-			return s3.New(client, "jobs", "job", quiet, s3.WithTimeout(300*time.Millisecond))
+			return s3.New(s3.Config{Client: client, Bucket: "jobs", Prefix: "job", Logger: quiet, Timeout: 300 * time.Millisecond})
 		}
 		data, err := open().Get(t.Context(), "a", 0, -1)
 		require.NoError(t, err)
@@ -100,7 +104,7 @@ func TestHalfAnAnswerIsReadAgain(t *testing.T) {
 func TestLastingErrorsReturnAtOnce(t *testing.T) {
 	for code, status := range map[string]int{"NoSuchBucket": 404, "AccessDenied": 403, "NotImplemented": 501, "PermanentRedirect": 301} {
 		m := new(mock)
-		s := s3.New(m.start(t), "jobs", "job")
+		s := s3.New(s3.Config{Client: m.start(t), Bucket: "jobs", Prefix: "job"})
 		m.inject(refuse(status, code))
 		_, err := s.Get(t.Context(), "a", 0, -1)
 		require.ErrorContains(t, err, code)
@@ -114,7 +118,7 @@ func TestLastingErrorsReturnAtOnce(t *testing.T) {
 func TestUntrustedCertificateReturnsAtOnce(t *testing.T) {
 	server := httptest.NewTLSServer(new(mock))
 	defer server.Close()
-	_, err := s3.New(newClient(server.URL, "key", "secret"), "jobs", "").List(t.Context(), "")
+	_, err := s3.New(s3.Config{Client: newClient(server.URL, "key", "secret"), Bucket: "jobs"}).List(t.Context(), "")
 	assert.ErrorContains(t, err, "certificate")
 }
 
@@ -122,25 +126,24 @@ func TestEndOfContextEndsTheTries(t *testing.T) {
 	m := new(mock)
 	ctx, cancel := context.WithCancel(t.Context())
 	m.inject(refuse(503, "SlowDown"), func(w http.ResponseWriter, r *http.Request) { cancel(); stall(w, r) })
-	err := s3.New(m.start(t), "jobs", "job", quiet).Put(ctx, "a")
+	err := s3.New(s3.Config{Client: m.start(t), Bucket: "jobs", Prefix: "job", Logger: quiet}).Put(ctx, "a")
 	require.ErrorIs(t, err, context.Canceled)
 	assert.ErrorContains(t, err, "SlowDown")
 }
 
 func TestObjectOverTheLimitIsRefused(t *testing.T) {
 	pieces := slices.Repeat([][]byte{make([]byte, 1<<20)}, 5<<10+1)
-	assert.ErrorContains(t, s3.New(new(mock).start(t), "jobs", "").Put(t.Context(), "a", pieces...), "at most 5 GiB")
+	assert.ErrorContains(t, s3.New(s3.Config{Client: new(mock).start(t), Bucket: "jobs"}).Put(t.Context(), "a", pieces...), "at most 5 GiB")
 }
 
 func TestStartRefusesAnUnfitStore(t *testing.T) {
 	client := new(mock).start(t)
 	for want, s := range map[string]*s3.Storage{
-		"ignores If-None-Match": s3.New((&mock{ignoreConditions: true}).start(t), "jobs", "job"),
-		"NoSuchBucket":          s3.New(client, "absent", "job"),
-		"client is nil":         s3.New(nil, "jobs", "job"),
-		"name is empty":         s3.New(client, "", "job"),
-		"WithTimeout(0s)":       s3.New(client, "jobs", "job", s3.WithTimeout(0)),
-		"logger is nil":         s3.New(client, "jobs", "job", s3.WithLogger(nil)),
+		"ignores If-None-Match": s3.New(s3.Config{Client: (&mock{ignoreConditions: true}).start(t), Bucket: "jobs", Prefix: "job"}),
+		"NoSuchBucket":          s3.New(s3.Config{Client: client, Bucket: "absent", Prefix: "job"}),
+		"Client is nil":         s3.New(s3.Config{Bucket: "jobs", Prefix: "job"}),
+		"Bucket is empty":       s3.New(s3.Config{Client: client, Prefix: "job"}),
+		"Timeout is -1s":        s3.New(s3.Config{Client: client, Bucket: "jobs", Prefix: "job", Timeout: -time.Second}),
 	} {
 		p := streamtest.New(time.Second, dstream.WithStorage(s))
 		streamtest.Record(streamtest.Batches(p, []int{1}))
@@ -150,7 +153,7 @@ func TestStartRefusesAnUnfitStore(t *testing.T) {
 
 func TestJobOutlastsFaultsAndCrashes(t *testing.T) {
 	m := new(mock)
-	sumAcrossCrashes(t, s3.New(m.start(t), "jobs", "job", quiet), func(int) {
+	sumAcrossCrashes(t, s3.New(s3.Config{Client: m.start(t), Bucket: "jobs", Prefix: "job", Logger: quiet}), func(int) {
 		m.inject(refuse(503, "SlowDown"), m.loseAnswer, m.serve, m.loseAnswer, hangUp)
 	})
 	_, left := m.counts()

@@ -1,9 +1,9 @@
 // Package streamtest runs a pipeline on the real actors and a manual clock, so that a test needs no sleep.
 //
 // Begin with [New]. Build streams on the pipeline's Context, with [Batches] or dstream.NewPush as input
-// and [Record] or [Print] as output. Call [Pipeline.Advance], which returns once the batches have
-// committed, and Close at the end. The clock starts at the Unix epoch, so batch n has the time n
-// intervals. Use a pipeline from one goroutine.
+// and [Record] or [Print] as output. Then call [Pipeline.Run]; or, to look and push between batches,
+// [Pipeline.Advance] and at the end Close. Each returns once its batches have committed. The clock
+// starts at the Unix epoch, so batch n has the time n intervals. Use a pipeline from one goroutine.
 package streamtest
 
 import (
@@ -119,6 +119,9 @@ func (p *Pipeline) Advance(n int) error {
 	}
 	return err
 }
+
+// Run is Advance that then ends the job, without the further batch that Close would run.
+func (p *Pipeline) Run(n int) error { return errors.Join(p.Advance(n), p.Crash()) }
 
 // Jump moves the clock on by d, as if the process had been down or stalled for that long, so that ticks
 // at which nothing is due are skipped. If the job is running, Jump returns once it has caught up.

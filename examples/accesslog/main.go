@@ -1,9 +1,10 @@
 // Command accesslog counts an nginx log's requests and server errors, by path and by the time in the log.
 //
-//	accesslog [-window 1m] [-lateness 10s] [-batch 1s] [-follow] [-checkpoint DIR] FILE
+//	accesslog [-window 1m] [-lateness 10s] [-batch 1s] [-follow] [-checkpoint DIR] [-postgres URL] FILE
 //
 // As each window closes it prints "start<TAB>path<TAB>requests<TAB>5xx responses". Malformed and late
 // lines are counted on standard error. Without -follow it reads the file at full speed and ends.
+// With -postgres it also adds the windows into the table route_windows, which it creates.
 package main
 
 import (
@@ -22,6 +23,7 @@ import (
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/eventtime"
+	"github.com/millrace/millrace/examples/internal/dashboard"
 	"github.com/millrace/millrace/rdd"
 )
 
@@ -31,6 +33,7 @@ var (
 	batch      = flag.Duration("batch", time.Second, "batch interval")
 	follow     = flag.Bool("follow", false, "wait for more lines, and follow the log when it is rotated")
 	checkpoint = flag.String("checkpoint", "", "`directory` from which a later run goes on")
+	database   = flag.String("postgres", "", "`URL` of a database in which to add up the windows; exactly once with -checkpoint")
 )
 
 func main() {
@@ -69,10 +72,13 @@ func run(path string) error {
 	rows := eventtime.Aggregate(requests, func(r request) string { return r.path }, eventtime.Tumbling(*window),
 		(*tally).add, (*tally).merge, func(t *tally) tally { return *t }).Records()
 
+	if *database != "" {
+		rows.WriteTo(table(*database))
+	}
 	rows.ForeachRDD(printRows)
 	malformed.ForeachRDD(warn("malformed", func(r dstream.Rejected[string]) string { return fmt.Sprintf("%s: %.200q", r.Reason, r.Record) }))
 	aside.Late().ForeachRDD(warn("late", request.String))
-	if err := job.Run(ctx); err != nil {
+	if err := dashboard.Run(ctx, job); err != nil {
 		return err
 	}
 	stats := job.Stats()

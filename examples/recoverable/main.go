@@ -14,12 +14,12 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime"
 	"syscall"
 	"time"
 
 	"github.com/millrace/millrace/dstream"
+	"github.com/millrace/millrace/examples/internal/dashboard"
 	"github.com/millrace/millrace/examples/internal/totals"
 )
 
@@ -52,7 +52,7 @@ func run() error {
 
 	job := dstream.NewContext(*batch, dstream.WithCheckpoint(*checkpoint), dstream.WithWorkers(*workers))
 	totals.Write(input(job), *out)
-	return job.Run(ctx)
+	return dashboard.Run(ctx, job)
 }
 
 func input(job *dstream.Context) *dstream.DStream[string] {
@@ -80,14 +80,6 @@ func checkFlags() error {
 		return errors.New("give both -checkpoint and -out")
 	case inputs != 1:
 		return errors.New("give one of -dir, -listen and -socket")
-	case samePath(*dir, *out) || samePath(*dir, *checkpoint) || samePath(*out, *checkpoint):
-		return errors.New("-dir, -out and -checkpoint must be different directories")
 	}
-	return nil
-}
-
-func samePath(a, b string) bool {
-	fullA, errA := filepath.Abs(a)
-	fullB, errB := filepath.Abs(b)
-	return a != "" && errA == nil && errB == nil && fullA == fullB
+	return totals.CheckDirectories(*dir, *out, *checkpoint)
 }

@@ -19,6 +19,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/seeded"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -119,7 +120,7 @@ func TestCopiesEqualTheirOriginals(t *testing.T) {
 			Bytes []byte
 		}
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		v := rapid.Make[value]().Draw(t, "value")
 		want := Value[value]()(v)
 		require.Equal(t, v, want)

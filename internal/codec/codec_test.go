@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
+
+	"github.com/millrace/millrace/internal/seeded"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -74,7 +76,7 @@ type (
 func TestSameBytesAsTheLibrary(t *testing.T) {
 	peer, err := cbor.EncOptions{NaNConvert: cbor.NaNConvertNone, InfConvert: cbor.InfConvertNone}.EncMode()
 	require.NoError(t, err)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		vs := append([]Plain{}, rapid.SliceOfN(rapid.Make[Plain](), 0, 4).Draw(t, "values")...)
 		want, err := peer.Marshal(vs)
 		require.NoError(t, err)
@@ -88,7 +90,7 @@ func TestSameBytesAsTheLibrary(t *testing.T) {
 }
 
 func TestMapsMeetTheLibrary(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		m := rapid.Make[map[Base]map[string][]int]().Draw(t, "map")
 		survives(t, m)
 		var theirs map[Base]map[string][]int

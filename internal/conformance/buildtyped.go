@@ -138,9 +138,9 @@ func setInitial(state *dstream.KeyedState[string, int64], op Op) {
 }
 
 func (b *builder) mapWithState(s *dstream.DStream[pair], op Op) stream {
-	options := []dstream.StateOption{dstream.SweepEvery(millis(op.sweep(s.Slide().Milliseconds())))}
+	options := []dstream.StateOption{dstream.WithSweepInterval(millis(op.sweep(s.Slide().Milliseconds())))}
 	if op.TimeoutMS != 0 {
-		options = append(options, dstream.StateTimeout(millis(op.TimeoutMS)))
+		options = append(options, dstream.WithStateTimeout(millis(op.TimeoutMS)))
 	}
 	f := function[stepper](op.Fn)
 	out, state := dstream.MapWithState(s, func(key string, value int64, state *dstream.State[int64]) (pair, bool) {

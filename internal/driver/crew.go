@@ -3,7 +3,6 @@ package driver
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -67,24 +66,35 @@ func (c *crew) spawnNode(run *graph.Run) nodePIDs {
 	}
 }
 
-// spawnReceivers spawns this node's share of the receivers, which are dealt to the nodes in turn.
+// spawnReceivers spawns this node's share of the receivers.
 func (c *crew) spawnReceivers(run *graph.Run, node nodePIDs, tracker *actor.PID) (pids []*actor.PID) {
-	for i, n := range inputs(c.graph) {
-		if n.Input.Everywhere || i%run.Env.Nodes() == run.Env.Self() {
-			pids = append(pids, c.spawn(actors.Receiver(actors.ReceiverConfig{
-				Env: c.env(run), Stream: n.Op.Name, Source: n.Input.Source(), BlockManager: node.blockManager, Tracker: tracker,
-			})))
-		}
+	for _, n := range receiversOf(c.graph, run.Env.Self(), run.Env.Nodes()) {
+		pids = append(pids, c.spawn(actors.Receiver(actors.ReceiverConfig{
+			Env: c.env(run), Stream: n.Op.Name, Source: n.Input.Source(), BlockManager: node.blockManager, Tracker: tracker,
+		})))
 	}
 	return pids
 }
 
-func inputs(g *graph.Graph) []*graph.Node {
-	return slices.DeleteFunc(slices.Clone(g.Nodes()), func(n *graph.Node) bool { return n.Input == nil })
+// receiversOf returns the inputs that one of the nodes runs. Those that run once are dealt in turn.
+func receiversOf(g *graph.Graph, node, nodes int) (inputs []*graph.Node) {
+	dealt := 0
+	for _, n := range g.Nodes() {
+		if n.Input == nil {
+			continue
+		}
+		if n.Input.Everywhere || dealt%nodes == node {
+			inputs = append(inputs, n)
+		}
+		if !n.Input.Everywhere {
+			dealt++
+		}
+	}
+	return inputs
 }
 
 // leaderPIDs are the leader's actors that others speak to.
-type leaderPIDs struct{ tracker, generator *actor.PID }
+type leaderPIDs struct{ tracker, scheduler, generator *actor.PID }
 
 func (c *crew) spawnLeader(run *graph.Run, leader *graph.Leader, outlook actors.Outlook, nodes []nodePIDs) leaderPIDs {
 	env, plan := c.env(run), run.Plan
@@ -112,7 +122,7 @@ func (c *crew) spawnLeader(run *graph.Run, leader *graph.Leader, outlook actors.
 	for _, batch := range plan.Batches {
 		generator.Replay = append(generator.Replay, batch.Time)
 	}
-	return leaderPIDs{generator.Tracker, c.spawn(actors.JobGenerator(generator))}
+	return leaderPIDs{generator.Tracker, generator.Scheduler, c.spawn(actors.JobGenerator(generator))}
 }
 
 type hookedGraph struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/mesh"
 	"github.com/millrace/millrace/internal/redact"
 )
 
@@ -21,7 +22,8 @@ type Config struct {
 	graph.Config
 	System      *actor.ActorSystem // nil for one of the job's own
 	StopTimeout time.Duration
-	BatchLimit  int // 0 for none
+	BatchLimit  int          // 0 for none
+	Cluster     mesh.Cluster // nil in one process
 	// SetRateControl says that the user has chosen for or against it.
 	SetRateControl bool
 	// Faults are the options' complaints.
@@ -66,6 +68,9 @@ func New(cfg Config) *Job {
 	j := &Job{cfg: cfg, graph: &graph.Graph{Config: cfg.Config}}
 	for _, err := range cfg.Faults {
 		j.graph.Fault(err)
+	}
+	if cfg.Cluster != nil && cfg.Storage == nil {
+		j.graph.Fault(errors.New("dstream: a cluster needs a checkpoint that all its nodes reach; add WithCheckpoint or WithStorage"))
 	}
 	j.Reset()
 	return j
@@ -125,13 +130,7 @@ const abortGrace = time.Second
 // live runs the job to its end, and holds a stop to its deadline.
 func (j *Job) live(l *life, started func()) {
 	result := make(chan error, 1)
-	go func() {
-		if err := j.graph.Freeze(); err != nil {
-			result <- err
-			return
-		}
-		result <- j.runAlone(l, started)
-	}()
+	go func() { result <- j.run(l, started) }()
 	defer close(l.done)
 	defer func() { l.err = j.graph.End(l.err) }()
 	defer l.abort(nil)
@@ -171,8 +170,30 @@ func (j *Job) Wait(ctx context.Context) error {
 	}
 }
 
+func (j *Job) run(l *life, started func()) error {
+	if err := j.graph.Freeze(); err != nil {
+		return err
+	}
+	system := j.cfg.System
+	if system == nil {
+		system = actor.NewActorSystem(actor.WithDeadLetterRequestLogging(false),
+			actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+		defer system.Shutdown()
+	}
+	if j.cfg.Cluster != nil {
+		return j.runInCluster(l, system, started)
+	}
+	return j.runAlone(l, system, started)
+}
+
+func (j *Job) publish(l *life, run *graph.Run) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	l.run = run
+}
+
 // runAlone runs the job in this process.
-func (j *Job) runAlone(l *life, started func()) (err error) {
+func (j *Job) runAlone(l *life, system *actor.ActorSystem, started func()) (err error) {
 	g := j.graph
 	unlock, err := lock(g.Storage)
 	if err != nil {
@@ -180,12 +201,6 @@ func (j *Job) runAlone(l *life, started func()) (err error) {
 	}
 	defer func() { err = errors.Join(err, unlock()) }()
 
-	system := j.cfg.System
-	if system == nil {
-		system = actor.NewActorSystem(actor.WithDeadLetterRequestLogging(false),
-			actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
-		defer system.Shutdown()
-	}
 	c := newCrew(l.alive, system, j.cfg, g)
 	defer func() { err = errors.Join(err, c.disband(err)) }()
 
@@ -208,11 +223,9 @@ func (j *Job) runAlone(l *life, started func()) (err error) {
 	if err := c.begin(run, epoch); err != nil {
 		return err
 	}
-	j.mu.Lock()
-	l.run = run
-	j.mu.Unlock()
+	j.publish(l, run)
 
 	node := c.spawnNode(run)
 	core := c.spawnLeader(run, leader, run.Outlook(plan.Manifest.Time), []nodePIDs{node})
-	return c.lead(l.stopping, core, c.spawnReceivers(run, node, core.tracker), started)
+	return c.lead(l.stopping, begin{leaderPIDs: core, receivers: c.spawnReceivers(run, node, core.tracker), started: started})
 }

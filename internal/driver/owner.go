@@ -15,8 +15,8 @@ var errFinished = errors.New("the job has stopped")
 
 // lead has the owner start the actors, and stop them when stopping ends or the input does. It
 // returns when the run is over.
-func (c *crew) lead(stopping context.Context, core leaderPIDs, receivers []*actor.PID, started func()) error {
-	c.root.Send(c.owner, begin{core, receivers, started})
+func (c *crew) lead(stopping context.Context, b begin) error {
+	c.root.Send(c.owner, b)
 	select {
 	case <-stopping.Done():
 		c.root.Send(c.owner, stop{})
@@ -35,6 +35,8 @@ type (
 		leaderPIDs
 		receivers []*actor.PID
 		started   func()
+		// handOver, if set, is offered a stop once the input is logged, and reports whether it takes it over.
+		handOver func() bool
 	}
 	stop struct{}
 )
@@ -49,6 +51,7 @@ type owner struct {
 	ended    int // streams whose input has ended
 	running  bool
 	asked    bool // to stop
+	limited  bool // the batch limit is reached
 	stopping bool
 }
 
@@ -76,10 +79,14 @@ func (o *owner) Receive(ctx actor.Context) {
 		if o.cfg.OnCommit != nil {
 			o.cfg.OnCommit(m.Time)
 		}
-	case stop, messages.LastBatchDue:
+	case stop:
 		o.asked = true
+	case messages.LastBatchDue:
+		o.asked, o.limited = true, true
 	case messages.ReceiversStopped:
-		ctx.Request(o.begin.generator, messages.StopGenerator{Final: o.graph.Storage == nil || o.inputEnded()})
+		if o.limited || o.inputEnded() || o.begin.handOver == nil || !o.begin.handOver() {
+			ctx.Request(o.begin.generator, messages.StopGenerator{Final: o.graph.Storage == nil || o.inputEnded()})
+		}
 	case messages.GeneratorStopped:
 		o.end(errFinished)
 	}

@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"slices"
 
@@ -19,12 +19,14 @@ func (d *Data[T]) Foreach(ctx context.Context, op *Op, f func(t *Task, p int, ch
 	})
 }
 
-// ForeachPartition calls f with each partition that is at home here, empty or not.
+// ForeachPartition calls f with each partition that is at home here, empty or not. If an error cuts
+// the records short, it cancels f's context, so that f does not commit half a partition.
 func ForeachPartition[T any](ctx context.Context, op *Op, d *Data[T], f func(context.Context, iter.Seq[T]) error) error {
 	return d.Each(ctx, op, func(t *Task, p int) error {
-		var scanErr error
-		err := f(t.Context, records(t, op, d, p, &scanErr))
-		return errors.Join(scanErr, err)
+		ctx, fail := context.WithCancelCause(t.Context)
+		defer fail(nil)
+		err := f(ctx, records(t, op, d, p, fail))
+		return cmp.Or(context.Cause(ctx), err)
 	})
 }
 

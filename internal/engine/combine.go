@@ -45,8 +45,12 @@ func GroupByKey[K comparable, V any](op *Op, d *Data[Pair[K, V]]) *Data[Pair[K, 
 
 // CountByValue counts the occurrences of each record.
 func CountByValue[T comparable](op *Op, d *Data[T]) *Data[Pair[T, int]] {
-	ones := unrecorded(d, func(v T) Pair[T, int] { return Pair[T, int]{Key: v, Value: 1} })
-	return ReduceByKey(op, ones, Sum)
+	return ReduceByKey(op, Ones(d), Sum)
+}
+
+// Ones pairs each record with 1.
+func Ones[T any](d *Data[T]) *Data[Pair[T, int]] {
+	return unrecorded(d, func(v T) Pair[T, int] { return Pair[T, int]{Key: v, Value: 1} })
 }
 
 // Sum adds two counts.

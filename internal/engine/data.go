@@ -85,6 +85,15 @@ func (d *Data[T]) Prepare(ctx context.Context) error { return d.prepare(ctx) }
 // Scan computes one partition of a prepared collection.
 func (d *Data[T]) Scan(t *Task, p int, emit Emit[T]) error { return d.scan(t, p, emit) }
 
+// Size returns the number of records in one partition of a prepared [Stage], as a hint.
+func (d *Data[T]) Size(t *Task, p int) (n int) {
+	_ = d.scan(t, p, func(chunk []T) error { // it fails only if cancelled, and so will the caller's scan
+		n += len(chunk)
+		return nil
+	})
+	return n
+}
+
 // Each prepares d and calls f, on the workers, for each partition at home here.
 func (d *Data[T]) Each(ctx context.Context, op *Op, f func(t *Task, p int) error) error {
 	if err := d.prepare(ctx); err != nil {

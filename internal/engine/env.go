@@ -72,7 +72,7 @@ func (e *Env) Alone() *Env {
 	if e.Exchange == nil {
 		return e
 	}
-	return &Env{Workers: e.Workers}
+	return &Env{Workers: e.Workers, Job: e.Job}
 }
 
 // borrow returns a *T that was given back earlier, or else a fresh one.

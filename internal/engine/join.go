@@ -8,39 +8,6 @@ import (
 	"github.com/millrace/millrace/internal/table"
 )
 
-// index is a collection grouped by key, for looking up.
-type index[K comparable, V any] struct {
-	build func(context.Context) error
-	parts []*table.Map[K, []V]
-}
-
-// indexOf returns d's index in n partitions. It stays with d, so a static collection is shuffled
-// and indexed once, however many batches join with it; every node then has all its partitions.
-func indexOf[K comparable, V any](op *Op, d *Data[Pair[K, V]], n int) *index[K, V] {
-	if known, ok := d.indexes.Load(n); ok {
-		return known.(*index[K, V])
-	}
-	x := &index[K, V]{parts: make([]*table.Map[K, []V], n)}
-	keyed := partitionByKey(op, d, n)
-	x.build = Once(func(ctx context.Context) error {
-		return keyed.Each(ctx, op, func(t *Task, p int) error {
-			m := table.NewMap[K, []V]()
-			x.parts[p] = m
-			return keyed.scan(t, p, func(chunk []Pair[K, V]) error {
-				t.Enter(op, len(chunk))
-				for i := range chunk {
-					at, _ := m.Insert(chunk[i].Key)
-					entry := m.At(at)
-					entry.Value = append(entry.Value, chunk[i].Value)
-				}
-				return nil
-			})
-		})
-	})
-	known, _ := d.indexes.LoadOrStore(n, x)
-	return known.(*index[K, V])
-}
-
 // probe streams left past an index of right. Each left record goes to match with its key's right
 // values, if any. If unmatched is set, it then gets the right keys that left does not have.
 func probe[K comparable, L, R, O any](op *Op, left *Data[Pair[K, L]], right *Data[Pair[K, R]],
@@ -51,28 +18,35 @@ func probe[K comparable, L, R, O any](op *Op, left *Data[Pair[K, L]], right *Dat
 	left = PartitionByKey(op, In(env, left))
 	x := indexOf(op, right, env.Parts())
 	out := Narrow(left, func(t *Task, p int, emit Emit[Pair[K, O]]) error {
-		m := x.parts[p]
+		right := &x.parts[p]
 		var seen []bool
 		if unmatched != nil {
-			seen = make([]bool, m.Len())
+			seen = make([]bool, right.keys.Len())
 		}
-		err := FlatMapAppend(op, left, func(dst []Pair[K, O], l Pair[K, L]) []Pair[K, O] {
-			at := m.Find(l.Key)
-			if at < 0 {
-				return match(dst, l, nil)
-			}
-			if seen != nil {
+		var found []int32 // the entries of the chunk's keys
+		next := 0
+		lookedUp := Narrow(left, func(t *Task, p int, emit Emit[Pair[K, L]]) error {
+			return left.scan(t, p, func(chunk []Pair[K, L]) error {
+				t.Enter(op, 0)
+				found, next = table.FindAll(right.keys, chunk, found[:0]), 0
+				return emit(chunk)
+			})
+		})
+		err := FlatMapAppend(op, lookedUp, func(dst []Pair[K, O], l Pair[K, L]) []Pair[K, O] {
+			at := int(found[next])
+			if next++; seen != nil && at >= 0 {
 				seen[at] = true
 			}
-			return match(dst, l, m.At(at).Value)
+			return match(dst, l, right.at(at))
 		}).scan(t, p, emit)
 		if err != nil || unmatched == nil {
 			return err
 		}
+		t.Enter(op, 0)
 		var rest []Pair[K, O]
-		for at, r := range m.All() {
+		for at, r := range right.keys.All() {
 			if !seen[at] {
-				rest = unmatched(rest, *r)
+				rest = unmatched(rest, Pair[K, []R]{Key: r.Key, Value: right.at(at)})
 			}
 		}
 		return EmitAll(t, rest, emit)

@@ -1,11 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"iter"
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/millrace/millrace/internal/fault"
 )
 
 // errEnough stops a scan whose reader has all that it wants.
@@ -100,20 +103,35 @@ func FlatMapValues[K, V, W any](op *Op, d *Data[Pair[K, V]], f func(V) []W) *Dat
 	}))
 }
 
-// records returns partition p as a sequence. An error of the scan ends it, and is left in *failed.
-func records[T any](t *Task, op *Op, d *Data[T], p int, failed *error) iter.Seq[T] {
+// records returns partition p as a sequence. An error of the scan ends it, and goes to fail.
+// So does a panic in an earlier operator: the loop may be on a goroutine of the user's, where it would
+// end the process, or under the user's recover, where it would pass for the end of the records.
+func records[T any](t *Task, op *Op, d *Data[T], p int, fail func(error)) iter.Seq[T] {
 	return func(yield func(T) bool) {
+		inLoop := false
+		defer func() {
+			if inLoop {
+				return
+			}
+			if value := recover(); value != nil {
+				fail(fault.Recovered(t.op.String(), value))
+			}
+			t.Enter(op, 0)
+		}()
 		err := d.scan(t, p, func(chunk []T) error {
 			t.Enter(op, len(chunk))
-			for i := range chunk {
-				if !yield(chunk[i]) {
-					return errEnough
-				}
+			more := true
+			inLoop = true
+			for i := 0; more && i < len(chunk); i++ {
+				more = yield(chunk[i])
+			}
+			if inLoop = false; !more {
+				return errEnough
 			}
 			return nil
 		})
-		if t.Enter(op, 0); err != nil && !errors.Is(err, errEnough) {
-			*failed = err
+		if err != nil && !errors.Is(err, errEnough) {
+			fail(err)
 		}
 	}
 }
@@ -133,7 +151,7 @@ func MapPartitions[T, U any](op *Op, d *Data[T], f func(iter.Seq[T]) iter.Seq[U]
 			out, origin = out[:0], t.Origin
 		}
 		t.Enter(op, 0)
-		for v := range f(records(t, op, d, p, &err)) {
+		for v := range f(records(t, op, d, p, func(cause error) { err = cause })) {
 			if len(out) == ChunkSize || t.Origin != origin {
 				flush()
 			}
@@ -188,6 +206,23 @@ func limit[T any](d *Data[T], n int) *Data[T] {
 			return nil
 		}
 		return err
+	})
+}
+
+// Exhaustive returns d, computed to the end of each partition even if its reader wants only the start.
+func Exhaustive[T any](d *Data[T]) *Data[T] {
+	return Narrow(d, func(t *Task, p int, emit Emit[T]) error {
+		var stopped error
+		err := d.scan(t, p, func(chunk []T) error {
+			if stopped == nil {
+				stopped = emit(chunk)
+			}
+			if errors.Is(stopped, errEnough) {
+				return nil
+			}
+			return stopped
+		})
+		return cmp.Or(err, stopped)
 	})
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/millrace/millrace/internal/keygroup"
@@ -98,16 +99,30 @@ func partitionSizes[T any](op *Op, d *Data[T]) *Data[int] {
 	return PerPartition(op, d, func(n int, chunk []T) int { return n + len(chunk) }, one[int])
 }
 
+// maxPartitions bounds Repartition, since a shuffle has a cell for each old and new partition.
+const maxPartitions = 10_000
+
+// CheckPartitions says why Repartition cannot make n partitions, or returns nil.
+func CheckPartitions(n int) error {
+	if n < 1 || n > maxPartitions {
+		return fmt.Errorf("%d partitions; use 1 to %d", n, maxPartitions)
+	}
+	return nil
+}
+
 // Repartition cuts d into n partitions of equal size, in the same order.
 func Repartition[T any](op *Op, d *Data[T], n int) *Data[T] {
-	d, starts := numbered(op, d)
+	d, starts := numbered(op, Compact(d))
 	return shuffle(op, d, d.env.Spread(n), plainWire[T], func(from int, to []Buffer[T]) func([]T) {
 		next, total := starts[from], starts[len(starts)-1]
 		return func(chunk []T) {
-			for i := range chunk {
-				to[(next+i)*n/total].Add(chunk[i])
+			for len(chunk) > 0 {
+				p := next * n / total
+				end := ((p+1)*total + n - 1) / n
+				run := min(end-next, len(chunk))
+				to[p].Keep(Origin{}, slices.Clone(chunk[:run]))
+				next, chunk = next+run, chunk[run:]
 			}
-			next += len(chunk)
 		}
 	})
 }

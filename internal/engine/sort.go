@@ -8,7 +8,7 @@ import (
 // SortFunc sorts d stably. The workers sort a partition each, and the leader merges those runs.
 func SortFunc[T any](op *Op, d *Data[T], compare func(a, b T) int) *Data[T] {
 	runs := Gather(op, PerPartition(op, d, concat[T], func(run []T) [][]T {
-		slices.SortStableFunc(run, compare)
+		mergeSort(run, slices.Clone(run), compare)
 		return one(run)
 	}))
 	out := Stage(d.env, make([]int, d.env.Workers), func(ctx context.Context, parts []Buffer[T]) error {
@@ -29,15 +29,38 @@ func mergeRuns[T any](runs [][]T, compare func(a, b T) int) []T {
 		return runs[0]
 	}
 	a, b := mergeRuns(runs[:len(runs)/2], compare), mergeRuns(runs[len(runs)/2:], compare)
-	merged := make([]T, 0, len(a)+len(b))
-	for len(a) > 0 && len(b) > 0 {
-		if compare(b[0], a[0]) < 0 {
-			merged, b = append(merged, b[0]), b[1:]
+	merged := make([]T, len(a)+len(b))
+	merge(merged, a, b, compare)
+	return merged
+}
+
+// mergeSort sorts records stably, and spoils spare, which is a copy of them. That room saves the
+// factor of log n which slices.SortStableFunc pays for merging in place.
+func mergeSort[T any](records, spare []T, compare func(a, b T) int) {
+	if len(records) <= 8 {
+		slices.SortStableFunc(records, compare)
+		return
+	}
+	half := len(records) / 2
+	mergeSort(spare[:half], records[:half], compare)
+	mergeSort(spare[half:], records[half:], compare)
+	merge(records, spare[:half], spare[half:], compare)
+}
+
+// merge fills dst with two sorted runs. Of equal records, a's come first.
+func merge[T any](dst, a, b []T, compare func(a, b T) int) {
+	i, j := 0, 0
+	for i < len(a) && j < len(b) {
+		if compare(b[j], a[i]) < 0 {
+			dst[i+j] = b[j]
+			j++
 		} else {
-			merged, a = append(merged, a[0]), a[1:]
+			dst[i+j] = a[i]
+			i++
 		}
 	}
-	return append(append(merged, a...), b...)
+	copy(dst[i+j:], a[i:])
+	copy(dst[len(a)+j:], b[j:])
 }
 
 // smallest returns the first n > 0 records of the sorted d, without sorting the rest.

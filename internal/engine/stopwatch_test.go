@@ -6,10 +6,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"pgregory.net/rapid"
+
+	"github.com/millrace/millrace/internal/seeded"
 )
 
 func TestStopwatchSamplesBriefVisitsAndMissesNoLongOne(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		const chunks = 5000
 		costs := rapid.SliceOfN(rapid.Int64Range(100, 10_000), 1, 9).Draw(t, "nanoseconds a visit")
 		var now time.Duration

@@ -106,8 +106,11 @@ func Once(f func(context.Context) error) func(context.Context) error {
 
 // Cache returns d, computed at most once.
 func Cache[T any](op *Op, d *Data[T]) *Data[T] {
-	if d.stored {
+	if d.stored && d.first == nil { // the cheaper way would compute d's input again
 		return d
+	}
+	if d.stored {
+		return &Data[T]{layout: d.layout, prepare: d.prepare, scan: d.scan, stored: true}
 	}
 	return KeysOf(d, Stage(d.env, d.homes, func(ctx context.Context, parts []Buffer[T]) error {
 		return Fill(ctx, op, d, parts)

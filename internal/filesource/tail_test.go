@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/millrace/millrace/internal/retry"
+	"github.com/millrace/millrace/internal/seeded"
 )
 
 const live = "app.log"
@@ -225,7 +226,7 @@ func TestTailRefusesWhatItCannotFollow(t *testing.T) {
 // between any two of the renames.
 func TestTailDeliversEveryLineOnceInOrder(t *testing.T) {
 	root := t.TempDir()
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(root, "")
 		require.NoError(t, err)
 		r := newTail(t, dir)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace/millrace/internal/codec"
 	"github.com/millrace/millrace/internal/retry"
+	"github.com/millrace/millrace/internal/seeded"
 )
 
 func newWhole(t tester, dir, name string) *rig {
@@ -22,7 +23,7 @@ func newWhole(t tester, dir, name string) *rig {
 func TestWholeGivesTheSameLinesWhereverItIsRestarted(t *testing.T) {
 	const maxLine = 6
 	dir, ending := t.TempDir(), regexp.MustCompile("\r\n|\r|\n")
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		text := rapid.StringMatching("\ufeff?([ab]{0,8}(\n|\r\n|\r)){0,12}[ab]{0,8}").Draw(t, "text")
 		var want strings.Builder
 		all := ending.Split(strings.TrimPrefix(text, "\ufeff"), -1)

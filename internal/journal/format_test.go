@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/millrace/millrace/internal/seeded"
 	"github.com/millrace/millrace/messages"
 )
 
@@ -210,7 +211,7 @@ func TestVerifyReportsEveryFaultAndItsProgress(t *testing.T) {
 }
 
 func TestEntriesRoundTrip(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		var section Section
 		var want, got [][]byte
 		for range rapid.IntRange(0, 20).Draw(t, "entries") {

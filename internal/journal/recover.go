@@ -1,11 +1,14 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/millrace/millrace/internal/storage"
 	"github.com/millrace/millrace/messages"
@@ -13,6 +16,9 @@ import (
 
 // recoverAttempts bounds how often Recover starts over because a live writer deleted a file.
 const recoverAttempts = 50
+
+// concurrentChecks is how many files of blocks Recover reads at a time.
+const concurrentChecks = 8
 
 // Recovered is what a storage holds.
 type Recovered struct {
@@ -28,8 +34,8 @@ type Recovered struct {
 	ledger   *ledger
 }
 
-// Recover reads the log and checks that the files it refers to exist. It changes nothing, and
-// may run while an earlier writer is still at work.
+// Recover reads the log, and checks that the files it refers to exist and that those of blocks are
+// whole. It changes nothing, and may run while an earlier writer is still at work.
 func Recover(ctx context.Context, s storage.Storage) (*Recovered, error) {
 	var previous error
 	for range recoverAttempts {
@@ -71,13 +77,29 @@ func (r *Recovered) load(ctx context.Context, names []string) error {
 	if err := r.replay(records); err != nil {
 		return err
 	}
-	needed := convert(r.manifest.Files, func(f storedFile) string { return f.Name })
-	for _, name := range append(needed, slices.Sorted(maps.Keys(r.ledger.files))...) {
+	states, blocks := convert(r.manifest.Files, func(f storedFile) string { return f.Name }), slices.Sorted(maps.Keys(r.ledger.files))
+	for _, name := range slices.Concat(states, blocks) {
 		if _, found := slices.BinarySearch(names, name); !found {
 			return file{r.store, name}.missing()
 		}
 	}
-	return nil
+	return r.checkInput(ctx, blocks)
+}
+
+// checkInput reads the files of blocks that are still to be computed, so that damage to them stops
+// the start and not a later batch, by when the job would have taken more input.
+func (r *Recovered) checkInput(ctx context.Context, names []string) error {
+	faults := make([]error, len(names))
+	var readers errgroup.Group
+	readers.SetLimit(concurrentChecks)
+	for i, name := range names {
+		readers.Go(func() error {
+			faults[i] = verifyFile(ctx, file{r.store, name}, nil)
+			return nil
+		})
+	}
+	_ = readers.Wait()
+	return cmp.Or(faults...)
 }
 
 // readBack reads from the newest segment back to the oldest that the latest manifest needs,

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/seeded"
 )
 
 type visit struct {
@@ -65,7 +66,7 @@ func TestGroupsGoByValueNotByType(t *testing.T) {
 		name string
 		host netip.Addr
 	)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		n := rapid.Int8().Draw(t, "n")
 		want := OfInteger(raw.Packed{Lo: uint64(n)})
 		requireGroup(t, want, n)

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
+
+	"github.com/millrace/millrace/internal/seeded"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -167,7 +169,7 @@ func model(in string, maxLine int) (kept string, skipped []int64) {
 
 func TestAnyReadSizesAndAnyResumePointMatchTheModel(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"\n", "\r", "\r\n", "a", "bcd", "\ufeff", "\xef", "\xbb", strings.Repeat("z", 9000)})
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		in := strings.Join(rapid.SliceOfN(pieces, 0, 60).Draw(t, "in"), "")
 		maxLine := rapid.SampledFrom([]int{1, 2, 5, 9000, 1 << 20}).Draw(t, "maxLine")
 		sizes := rapid.SliceOfN(rapid.SampledFrom([]int{1, 2, 3, 7, 5000, 1 << 20}), 1, 5).Draw(t, "sizes")

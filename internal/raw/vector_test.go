@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/millrace/millrace/internal/record"
+	"github.com/millrace/millrace/internal/seeded"
 )
 
 // slowPack follows the definition of Packed.
@@ -44,7 +45,7 @@ func requirePacks(t require.TestingT, strs ...string) {
 }
 
 func TestEveryFormPacksStringsAlike(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		text := string(rapid.SliceOfN(rapid.Byte(), 300, 300).Draw(t, "text"))
 		var strs []string
 		for i, n := range rapid.SliceOfN(rapid.OneOf(rapid.IntRange(0, 17), rapid.IntRange(250, 260)), 0, 40).Draw(t, "lengths") {
@@ -55,7 +56,7 @@ func TestEveryFormPacksStringsAlike(t *testing.T) {
 }
 
 func TestEveryFormProbesAlike(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		index := make([]Group, 1<<rapid.IntRange(0, 5).Draw(t, "bits"))
 		room := uint32(2 * len(index))

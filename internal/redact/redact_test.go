@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/millrace/millrace/internal/seeded"
 )
 
 func TestTextMasksCredentials(t *testing.T) {
@@ -42,7 +44,7 @@ func TestTextLeavesTheRest(t *testing.T) {
 }
 
 func TestNoPasswordSurvivesInAURL(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		password := "HEAD" + rapid.String().Draw(t, "password") + "TAIL"
 		u := url.URL{Scheme: "https", User: url.UserPassword("ann", password), Host: "db", RawQuery: url.Values{"token": {password}}.Encode()}
 		assert.Equal(t, "dial https://ann:xxxxx@db?token=xxxxx failed", Text("dial "+u.String()+" failed"))

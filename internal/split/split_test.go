@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/millrace/millrace/internal/seeded"
 )
 
 var (
@@ -36,7 +38,7 @@ func requireFields(t require.TestingT, s string) {
 }
 
 func TestFieldsMatchesStringsFields(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) { requireFields(t, text().Draw(t, "text")) })
+	seeded.Check(t, func(t *rapid.T) { requireFields(t, text().Draw(t, "text")) })
 }
 
 func TestFieldsKnowsEverySpaceAtEveryOffset(t *testing.T) {
@@ -74,7 +76,7 @@ func TestFieldsDoesNotAllocate(t *testing.T) {
 }
 
 func TestOnMatchesStringsSplit(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		s := text().Draw(t, "text")
 		for _, sep := range []byte{',', ' ', 0, 1, 0xc2, 0xff} {
 			for _, s := range []string{s, s[:min(len(s), 5)]} {

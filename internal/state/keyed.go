@@ -110,6 +110,11 @@ func InsertAll[K comparable, V, X any](p *Part[K, V], chunk []engine.Pair[K, X],
 	return table.InsertAll(p.entries, chunk, dst)
 }
 
+// FindAll is Find for each key of a chunk, faster. It appends the indexes to dst.
+func FindAll[K comparable, V, X any](p *Part[K, V], chunk []engine.Pair[K, X], dst []int32) []int32 {
+	return table.FindAll(p.entries, chunk, dst)
+}
+
 // Key returns the key of entry i.
 func (p *Part[K, V]) Key(i int) K { return p.entries.At(i).Key }
 

@@ -52,6 +52,15 @@ func (m *Map[K, V]) Insert(k K) (i int, added bool) {
 // InsertAll inserts the key of each record, as [Map.Insert] does, and appends the numbers
 // of their entries to dst. It is faster because its cache misses overlap.
 func InsertAll[K comparable, V, X any](m *Map[K, V], chunk []record.Pair[K, X], dst []int32) []int32 {
+	return lookUpAll(m, chunk, dst, true)
+}
+
+// FindAll is to [Map.Find] what [InsertAll] is to Insert.
+func FindAll[K comparable, V, X any](m *Map[K, V], chunk []record.Pair[K, X], dst []int32) []int32 {
+	return lookUpAll(m, chunk, dst, false)
+}
+
+func lookUpAll[K comparable, V, X any](m *Map[K, V], chunk []record.Pair[K, X], dst []int32, insert bool) []int32 {
 	var hashes, found [stride]uint32
 	dst = slices.Grow(dst, len(chunk))
 	for len(chunk) > 0 {
@@ -63,7 +72,7 @@ func InsertAll[K comparable, V, X any](m *Map[K, V], chunk []record.Pair[K, X], 
 		for i := range part {
 			e := int(found[i])
 			if e >= known || m.entries[e].Key != part[i].Key {
-				if e = m.find(part[i].Key, hashes[i]); e < 0 {
+				if e = m.find(part[i].Key, hashes[i]); e < 0 && insert {
 					e = m.add(part[i].Key, hashes[i])
 				}
 			}

@@ -1,0 +1,162 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/millrace/millrace/dstream"
+)
+
+// newClient returns a client with the user's options over the defaults. Its errors are permanent.
+func newClient(brokers []string, options []kgo.Opt, defaults ...kgo.Opt) (*kgo.Client, error) {
+	if len(brokers) == 0 || slices.Contains(brokers, "") {
+		return nil, permanentf("Brokers is %q; give at least one address, as host:port", brokers)
+	}
+	if slices.ContainsFunc(brokers, func(address string) bool { return strings.ContainsAny(address, "/, ") }) {
+		return nil, permanentf("Brokers has a URL, a comma or a space; use host:port, in strings of one address each")
+	}
+	client, err := kgo.NewClient(slices.Concat(defaults, options, []kgo.Opt{kgo.SeedBrokers(brokers...)})...)
+	if err != nil {
+		return nil, permanentf("bad Brokers or Options: %w", err)
+	}
+	for _, name := range takenOptions {
+		if isSet(client.OptValue(name)) {
+			client.Close()
+			return nil, permanentf("Options has kgo.%s, which the connector decides by itself; remove it", name)
+		}
+	}
+	return client, nil
+}
+
+// takenOptions would have the client read on its own, or write elsewhere or at other times.
+var takenOptions = []string{
+	"ConsumerGroup", "ShareGroup", "ConsumeTopics", "ConsumePartitions", "DefaultProduceTopicAlways", "ManualFlushing",
+}
+
+func isSet(option any) bool {
+	v := reflect.ValueOf(option)
+	if v.Kind() == reflect.Map || v.Kind() == reflect.Slice {
+		return v.Len() > 0
+	}
+	return v.IsValid() && !v.IsZero()
+}
+
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+func checkTopicName(field, name string) error {
+	if !topicName.MatchString(name) {
+		return permanentf("%s has the topic name %q; use 1 to 249 letters, digits, dots, hyphens and underscores", field, name)
+	}
+	return nil
+}
+
+func permanentf(format string, args ...any) error {
+	return dstream.Permanent(fmt.Errorf(format, args...))
+}
+
+// refusals are the answers that the same request would get again. Kafka's own "retriable" is too
+// narrow to serve: a transaction that has timed out is fatal to a client, but not to the next one.
+var refusals = []error{
+	kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
+	kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed,
+	kerr.InvalidTopicException, kerr.PolicyViolation, kerr.InvalidTransactionTimeout, kerr.UnsupportedVersion,
+	kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp,
+	kerr.UnsupportedCompressionType,
+}
+
+// report prepares an error for the job: it names the package, and marks a refusal as permanent.
+func report(err error) error {
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("kafka: %w", err)
+	_, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](err)
+	if tooLarge || slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
+		return dstream.Permanent(err)
+	}
+	return err
+}
+
+// topic is what the cluster says of a topic just now.
+type topic struct {
+	name    string
+	id      [16]byte // new each time the topic is created; zero before Kafka 2.8
+	leaders []int32  // by partition
+}
+
+const noLeader = -1
+
+func (t topic) equal(other topic) bool {
+	return t.id == other.id && slices.Equal(t.leaders, other.leaders)
+}
+
+// errNoTopic is followed by the topic's name.
+var errNoTopic = errors.New("there is no topic")
+
+// describe returns the named topics, in order. It bypasses the client's cache, and creates none.
+func describe(ctx context.Context, client *kgo.Client, names ...string) ([]topic, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	for _, name := range names {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	reply, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return nil, fmt.Errorf("looking up the topics %q: %w", names, err)
+	}
+	topics := make([]topic, len(names))
+	for i, name := range names {
+		at := slices.IndexFunc(reply.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.Topic != nil && *t.Topic == name })
+		if at < 0 || reply.Topics[at].ErrorCode == kerr.UnknownTopicOrPartition.Code {
+			return nil, fmt.Errorf("%w %q", errNoTopic, name)
+		}
+		found := reply.Topics[at]
+		if err := kerr.ErrorForCode(found.ErrorCode); err != nil {
+			return nil, fmt.Errorf("looking up topic %q: %w", name, err)
+		}
+		slices.SortFunc(found.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return int(a.Partition - b.Partition) })
+		topics[i] = topic{name: name, id: found.TopicID}
+		for _, p := range found.Partitions {
+			topics[i].leaders = append(topics[i].leaders, p.Leader)
+		}
+	}
+	return topics, nil
+}
+
+// News of a topic takes a moment to reach every broker.
+const (
+	newTopicTries = 10
+	newTopicPause = 100 * time.Millisecond
+)
+
+// expect is describe for topics that may have been created a moment ago.
+func expect(ctx context.Context, client *kgo.Client, names ...string) ([]topic, error) {
+	for tries := 1; ; tries++ {
+		topics, err := describe(ctx, client, names...)
+		if !errors.Is(err, errNoTopic) || tries == newTopicTries {
+			return topics, err
+		}
+		if err := pause(ctx, newTopicPause); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// pause waits in real time, which is the time that brokers keep, whatever the job's clock.
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,13 @@
+//go:build integration
+
+package kafka_test
+
+import (
+	"testing"
+
+	"github.com/millrace/millrace/internal/kafkatest"
+)
+
+func TestIntegrationSource(t *testing.T) { sourceScenarios.run(t, kafkatest.Real) }
+func TestIntegrationLoss(t *testing.T)   { lossScenarios.run(t, kafkatest.Real) }
+func TestIntegrationSink(t *testing.T)   { sinkScenarios.run(t, kafkatest.Real) }

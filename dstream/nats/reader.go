@@ -1,0 +1,97 @@
+package nats
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// linger is the pause of a source that has caught up, which keeps its requests few.
+const linger = 10 * time.Millisecond
+
+// reader follows a stream for as long as one consumer lasts.
+type reader struct {
+	source  *source
+	feed    *feed
+	stream  jetstream.Stream
+	created time.Time
+	cursor  *cursor
+	at      position
+	fresh   bool  // at is not in this stream, so the next step begins wherever the cursor does
+	loss    error // why, if it is to be counted
+}
+
+func (r *reader) open(ctx context.Context) (err error) {
+	from, since := r.at.Next, r.source.cfg.Since
+	if r.created = r.stream.CachedInfo().Created; !r.fresh {
+		if r.loss, err = r.at.diverged(ctx, r.stream); err != nil {
+			return err
+		}
+		if err := r.source.tolerate(r.loss); err != nil {
+			return err
+		}
+		if r.fresh = r.loss != nil; r.fresh {
+			if from = 0; r.at.Last > 0 {
+				since = time.Unix(0, r.at.LastTime+1)
+			}
+		}
+	}
+	if r.cursor, err = openCursor(ctx, r.stream, r.source.cfg.Subjects, from, since); err == nil {
+		r.feed.SetLags(map[string]int64{r.source.stream: int64(r.cursor.pending)})
+	}
+	return err
+}
+
+// step emits what the job has room for.
+func (r *reader) step(ctx context.Context) error {
+	room, err := r.feed.Room(ctx)
+	if err != nil {
+		return err
+	}
+	messages, next, err := r.cursor.take(ctx, fetchMessages, room)
+	if err != nil {
+		return err
+	}
+	// A consumer passes over expired messages without a word, so only the stream can tell.
+	info, err := r.stream.Info(ctx)
+	if err != nil {
+		return err
+	}
+	if !info.Created.Equal(r.created) {
+		return errors.New("the stream was replaced while it was being read")
+	}
+	from, loss := r.at, r.loss
+	if r.fresh {
+		from.Next, from.Last = next, 0
+		if len(messages) > 0 {
+			from.Next = messages[0].Sequence
+		}
+	} else {
+		if len(messages) == 0 {
+			next = max(next, info.State.FirstSeq)
+		}
+		loss = expired(from.Next, next, messages, info.State.FirstSeq)
+		if err := r.source.tolerate(loss); err != nil {
+			return err
+		}
+	}
+	to := from.after(messages, next)
+	to.Version, to.Created, to.Subjects = positionVersion, r.created.UnixNano(), r.source.cfg.Subjects
+	if lag := int64(r.cursor.pending); to.Next == r.at.Next && !r.fresh {
+		r.feed.SetLags(map[string]int64{r.source.stream: lag})
+	} else if err := r.feed.Emit(ctx, span{Partition: r.source.stream, From: from, To: to}, messages, lag); err != nil {
+		return err
+	}
+	if r.at, r.fresh, r.loss = to, false, nil; loss != nil {
+		countGap(r.feed, loss)
+	}
+	if r.cursor.pending == 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(linger):
+		}
+	}
+	return nil
+}

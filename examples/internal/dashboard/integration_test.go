@@ -1,0 +1,41 @@
+//go:build integration
+
+package dashboard_test
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace/millrace/internal/proctest"
+)
+
+func get(t *testing.T, url string) string {
+	response, err := http.Get(url)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	return string(body)
+}
+
+func TestIntegrationExamplesServeTheDashboard(t *testing.T) {
+	for name, args := range map[string][]string{
+		"wordcount":   {"-batches", "100000"},
+		"recoverable": {"-checkpoint", t.TempDir(), "-out", t.TempDir(), "-dir", t.TempDir()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := proctest.Start(t, proctest.Build(t, "../../"+name), append(args, "-batch", "100ms", "-ui", ":0")...)
+			url := p.AwaitLog(`dashboard at (\S+)\n`)
+			assert.Contains(t, get(t, url), "<title>Millrace")
+			p.Await("the source's metric", func() bool {
+				return strings.Contains(get(t, url+"metrics"), "\nmillrace_input_records_total{source=")
+			})
+			p.Stop()
+		})
+	}
+}
