@@ -31,7 +31,7 @@ func TestFileSinksWriteAReplayedBatchOnceOnOtherWorkers(t *testing.T) {
 	p = build(p.Redeploy(dstream.WithWorkers(1)))
 	require.NoError(t, p.Advance(3))
 	require.NoError(t, p.Close())
-	require.Equal(t, append(before, "(d,1)\n", `{"Key":"d","Value":1}`+"\n"), sinkFiles(t, out))
+	require.Equal(t, append(before, "(d,1)\n", `{"key":"d","value":1}`+"\n"), sinkFiles(t, out))
 }
 
 func TestAFileSinkThatFailedGetsItsBatchAgainAndTheOtherNoDuplicate(t *testing.T) {

@@ -65,7 +65,7 @@ func call(ctx context.Context, conn *grpc.ClientConn, greeting envelope) (stream
 }
 
 func (n *node) dial(address string) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///"+address, n.dialing...)
+	return grpc.NewClient("passthrough:///"+address, n.dialing()...)
 }
 
 // probe checks that a node answers at address.
@@ -168,6 +168,8 @@ func (r *round) lose(p *peer, cause error) {
 
 // Swap implements engine.Exchange.
 func (r *round) Swap(ctx context.Context, out [][]byte) ([][]byte, error) {
+	r.swapping.Lock()
+	defer r.swapping.Unlock()
 	if r.torn {
 		return nil, errors.New("cluster: an earlier exchange of records was cancelled on this node alone")
 	}

@@ -38,7 +38,6 @@ type node struct {
 	host    mesh.Host
 	prefix  string // of the job's keys
 	address string
-	dialing []grpc.DialOption
 	etcd    *clientv3.Client
 	carrier carrier
 	session *session // nil before the first join
@@ -55,10 +54,6 @@ func open(cfg Config, host mesh.Host, start startCarrier) (mesh.Node, error) {
 		return nil, err
 	}
 	n := &node{cfg: cfg, host: host, prefix: "/millrace/" + url.PathEscape(cfg.Name) + "/", entered: make(chan struct{})}
-	n.dialing = []grpc.DialOption{
-		grpc.WithTransportCredentials(cfg.credentials()), grpc.WithNoProxy(), reconnect,
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: cfg.Lease}),
-	}
 	// The carrier comes first: Proto.Actor's start races with a gRPC client that is running.
 	if n.carrier, err = start(bind, n); err != nil {
 		return nil, fmt.Errorf("cluster: %w", err)
@@ -81,6 +76,14 @@ func open(cfg Config, host mesh.Host, start startCarrier) (mesh.Node, error) {
 
 func (n *node) etcdError(err error) error {
 	return fmt.Errorf("cluster: etcd at %v: %w", n.cfg.Etcd, err)
+}
+
+// dialing returns the options of a connection to another node.
+func (n *node) dialing() []grpc.DialOption {
+	return []grpc.DialOption{
+		grpc.WithTransportCredentials(n.cfg.credentials()), grpc.WithNoProxy(), reconnect,
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: n.cfg.Lease}),
+	}
 }
 
 // serving returns the options of the node's one server, which has both kinds of stream.

@@ -50,7 +50,7 @@ func startRemote(bind *net.TCPAddr, n *node) (_ carrier, err error) {
 	}
 	// gRPC's size limit applies to a whole batch of envelopes, so each goes alone.
 	cfg := remote.Configure(bind.String()[:strings.LastIndexByte(bind.String(), ':')], bind.Port,
-		remote.WithServerOptions(n.serving()...), remote.WithDialOptions(n.dialing...),
+		remote.WithServerOptions(n.serving()...), remote.WithDialOptions(n.dialing()...),
 		remote.WithEndpointWriterBatchSize(1), remote.WithEndpointWriterQueueSize(1024))
 	cfg.MaxRetryCount = 1 // a new round is the retry
 	c.remote = remote.NewRemote(c.system, cfg)

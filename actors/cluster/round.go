@@ -22,7 +22,11 @@ type round struct {
 	end        context.CancelCauseFunc
 	goroutines sync.WaitGroup
 	newcomer   context.Context
-	torn       bool // a Swap was given up half way, so the streams are out of step
+
+	// swapping is held through a Swap: the leader may start a batch while this node is still in the
+	// one that began the epoch.
+	swapping sync.Mutex
+	torn     bool // a Swap was given up half way, so the streams are out of step
 
 	receiving sync.Mutex // guards listener, and each peer's received
 	listener  func(from int, message []byte)

@@ -9,6 +9,7 @@ import (
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/state"
 	"github.com/millrace/millrace/internal/watermark"
+	"github.com/millrace/millrace/messages"
 )
 
 // clock keeps the watermark of one Assign. Every node works it out alike, from what all have seen.
@@ -105,6 +106,11 @@ func (c *clock) step(b *graph.Batch, runs []watermark.Run) {
 	for _, status := range b.Partitions {
 		if slices.ContainsFunc(c.sources, func(n *graph.Node) bool { return n.Input != nil && n.Op.Name == status.Stream }) {
 			batch.Open = append(batch.Open, status)
+		}
+	}
+	for _, n := range c.sources {
+		if n.Input == nil { // a queue reports no partition, and must hold a join back as any source does
+			batch.Open = append(batch.Open, messages.PartitionStatus{Stream: n.Op.Name})
 		}
 	}
 	step := c.policy.Advance(c.before, batch)

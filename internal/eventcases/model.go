@@ -13,21 +13,17 @@ const never = math.MinInt64
 type modelSide struct {
 	accepted, fresh []Event // all so far, and those of this batch
 	before, mark    int64   // the watermark
-	heard           bool
 }
 
-// take returns the ids of the late records. An input that has had no record follows the other's watermark.
-func (s *modelSide) take(batch []Event, lateness, other int64) (late []int) {
-	s.before, s.fresh, s.heard = s.mark, nil, s.heard || len(batch) > 0
+// take returns the ids of the late records.
+func (s *modelSide) take(batch []Event, lateness int64) (late []int) {
+	s.before, s.fresh = s.mark, nil
 	for _, e := range batch {
 		if e.At < s.before {
 			late = append(late, e.ID)
 		} else {
 			s.accepted, s.fresh, s.mark = append(s.accepted, e), append(s.fresh, e), max(s.mark, e.At-lateness)
 		}
-	}
-	if !s.heard {
-		s.mark = max(s.mark, other)
 	}
 	return late
 }
@@ -37,7 +33,7 @@ func (c Case) Model() (out Outcome) {
 	left, right := &modelSide{mark: never}, &modelSide{mark: never}
 	passed, timers := map[string]int64{}, map[string]modelTimer{}
 	for n, batch := range c.Left {
-		late := left.take(batch, c.Lateness, right.mark)
+		late := left.take(batch, c.Lateness)
 		var rows []string
 		switch c.Op {
 		case "windows":
@@ -47,7 +43,7 @@ func (c Case) Model() (out Outcome) {
 		case "timers":
 			rows = c.modelTimers(left, timers)
 		default:
-			late = append(late, right.take(c.Right[n], c.Lateness, left.before)...)
+			late = append(late, right.take(c.Right[n], c.Lateness)...)
 			rows = c.modelJoin(left, right)
 		}
 		slices.Sort(rows)

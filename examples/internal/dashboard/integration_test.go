@@ -5,6 +5,7 @@ package dashboard_test
 import (
 	"io"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -24,12 +25,16 @@ func get(t *testing.T, url string) string {
 }
 
 func TestIntegrationExamplesServeTheDashboard(t *testing.T) {
+	absent := filepath.Join(t.TempDir(), "log")
 	for name, args := range map[string][]string{
 		"wordcount":   {"-batches", "100000"},
+		"accesslog":   {"-follow", absent},
+		"payments":    {"-follow", absent, absent},
+		"receiver":    {"-listen", "127.0.0.1:0"},
 		"recoverable": {"-checkpoint", t.TempDir(), "-out", t.TempDir(), "-dir", t.TempDir()},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := proctest.Start(t, proctest.Build(t, "../../"+name), append(args, "-batch", "100ms", "-ui", ":0")...)
+			p := proctest.Start(t, proctest.Build(t, "../../"+name), append([]string{"-batch", "100ms", "-ui", ":0"}, args...)...)
 			url := p.AwaitLog(`dashboard at (\S+)\n`)
 			assert.Contains(t, get(t, url), "<title>Millrace")
 			p.Await("the source's metric", func() bool {

@@ -1,0 +1,94 @@
+package dstream_test
+
+import (
+	"time"
+
+	"github.com/millrace/millrace/dstream"
+	"github.com/millrace/millrace/dstream/streamtest"
+)
+
+// sales has (tea,1) in its first batch, and (tea,2) (ale,5) in its second.
+func sales(p *streamtest.Pipeline) *dstream.DStream[pair] {
+	return streamtest.Batches(p, []pair{dstream.KV("tea", 1)}, []pair{dstream.KV("tea", 2), dstream.KV("ale", 5)})
+}
+
+func ExampleDStream_Window() {
+	p := streamtest.New(time.Second)
+	streamtest.Print(streamtest.Batches(p, []int{1, 2}, []int{3}).Window(2*time.Second, time.Second))
+	play(p, 3)
+	// Output:
+	// 1s: [1 2]
+	// 2s: [1 2 3]
+	// 3s: [3]
+}
+
+func ExampleDStream_CountByWindow() {
+	p := streamtest.New(time.Second)
+	streamtest.Print(streamtest.Batches(p, []int{1, 2}, []int{3}).CountByWindow(2*time.Second, time.Second))
+	play(p, 3)
+	// Output:
+	// 1s: [2]
+	// 2s: [3]
+	// 3s: [1]
+}
+
+func ExampleDStream_ReduceByWindow() {
+	p := streamtest.New(time.Second)
+	streamtest.Print(streamtest.Batches(p, []int{1, 2}, []int{3}).ReduceByWindow(add, 2*time.Second, time.Second))
+	play(p, 4)
+	// Output:
+	// 1s: [3]
+	// 2s: [6]
+	// 3s: [3]
+	// 4s: []
+}
+
+func ExampleDStream_ReduceByWindowInverse() {
+	p := streamtest.New(time.Second)
+	streamtest.Print(streamtest.Batches(p, []int{1, 2}, []int{3}).ReduceByWindowInverse(add, subtract, 2*time.Second, time.Second))
+	play(p, 4)
+	// Output:
+	// 1s: [3]
+	// 2s: [6]
+	// 3s: [3]
+	// 4s: [0]
+}
+
+func ExampleCountByValueAndWindow() {
+	p := streamtest.New(time.Second)
+	streamtest.Print(dstream.CountByValueAndWindow(streamtest.Batches(p, []string{"a"}, []string{"a", "b"}), 2*time.Second, time.Second))
+	play(p, 3)
+	// Output:
+	// 1s: [(a,1)]
+	// 2s: [(a,2) (b,1)]
+	// 3s: [(a,1) (b,1)]
+}
+
+func ExampleGroupByKeyAndWindow() {
+	p := streamtest.New(time.Second)
+	streamtest.Print(dstream.GroupByKeyAndWindow(sales(p), 2*time.Second, 2*time.Second))
+	play(p, 2)
+	// Output: 2s: [(ale,[5]) (tea,[1 2])]
+}
+
+func ExampleReduceByKeyAndWindow() {
+	p := streamtest.New(time.Second)
+	streamtest.Print(dstream.ReduceByKeyAndWindow(sales(p), add, 2*time.Second, time.Second))
+	play(p, 3)
+	// Output:
+	// 1s: [(tea,1)]
+	// 2s: [(ale,5) (tea,3)]
+	// 3s: [(ale,5) (tea,2)]
+}
+
+func ExampleReduceByKeyAndWindowInverse() {
+	p := streamtest.New(time.Second)
+	notZero := func(p pair) bool { return p.Value != 0 }
+	streamtest.Print(dstream.ReduceByKeyAndWindowInverse(sales(p), add, subtract, notZero, 2*time.Second, time.Second))
+	play(p, 4)
+	// Output:
+	// 1s: [(tea,1)]
+	// 2s: [(ale,5) (tea,3)]
+	// 3s: [(ale,5) (tea,2)]
+	// 4s: []
+}

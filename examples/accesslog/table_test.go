@@ -1,0 +1,40 @@
+//go:build integration
+
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace/millrace/internal/pgtest"
+	"github.com/millrace/millrace/internal/proctest"
+)
+
+func TestIntegrationTableIsExactAcrossKills(t *testing.T) {
+	const minutes = 10
+	binary, schema, path := proctest.Build(t, "."), pgtest.New(t), filepath.Join(t.TempDir(), "access.log")
+	args := []string{"-follow", "-batch", "10ms", "-checkpoint", t.TempDir(), "-postgres", schema.URL, path}
+	const hostile = "/';drop%20table%20route_windows;--"
+	var want []string
+	for minute := range minutes + 1 {
+		appendTo(t, path, logLine(60*minute+20, hostile, 200)+logLine(60*minute+30, hostile, 503))
+		p := proctest.Start(t, binary, args...)
+		if minute == minutes {
+			p.Await("the last window", func() bool { return len(schema.Lines("select 1 from route_windows")) == minutes })
+			p.Stop()
+			break
+		}
+		if minute%2 == 1 {
+			p.Await("a window", func() bool { return p.Stdout() != "" })
+		} else {
+			time.Sleep(time.Duration(minute) * 10 * time.Millisecond)
+		}
+		p.Kill()
+		want = append(want, fmt.Sprintf("%d\t%s\t2\t1", minute, hostile))
+	}
+	require.Equal(t, want, schema.Lines("select extract(minute from window_start), path, requests, errors from route_windows order by 1"))
+}

@@ -1,0 +1,40 @@
+//go:build integration
+
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace/millrace/internal/proctest"
+)
+
+func TestIntegrationFlumeFeedsTheJobAcrossARestart(t *testing.T) {
+	jars := os.Getenv("MILLRACE_FLUME_JARS")
+	require.DirExists(t, jars, `run: scripts/servers install tools; eval "$(scripts/servers env)"`)
+	settings, err := os.ReadFile("flume.conf")
+	require.NoError(t, err)
+	s := newSite(t, proctest.Build(t, "."))
+	job := s.start("-listen", ":0")
+	address := job.AwaitLog(`listening.* address=(\S+)\s`)
+
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.Symlink(s.In, "spool"))
+	require.NoError(t, os.WriteFile("flume.conf", []byte(strings.Replace(string(settings), "127.0.0.1:8080", address, 1)), 0o600))
+	s.Drop("1", []byte(strings.Repeat("größe mill\n", 50)))
+	agent := proctest.Start(t, "java", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", "-cp", filepath.Join(jars, "*"),
+		"org.apache.flume.node.Application", "-n", "agent", "-f", "flume.conf")
+	agent.Await("the first file", func() bool { return s.Read()["mill"] >= 50 })
+
+	job.Stop()
+	require.NoError(t, os.WriteFile("spool/.draft", []byte(strings.Repeat("mill race\n", 50)), 0o600))
+	require.NoError(t, os.Rename("spool/.draft", "spool/2"))
+	agent.AwaitLog("Connection refused")
+	job = s.start("-listen", address)
+	agent.Await("the second file", func() bool { return s.Read()["race"] >= 50 })
+	require.Equal(t, map[string]int{"größe": 50, "mill": 100, "race": 50}, s.finish(job))
+}
