@@ -165,30 +165,16 @@ func ExampleDStream_Cache() {
 	// 1s: [a a]
 }
 
-func ExampleDStream_Remember() {
+func ExampleRemember() {
 	p := streamtest.New(time.Second)
-	numbers := streamtest.Batches(p, []int{1}, []int{2}, []int{3}).Remember(time.Minute)
-	streamtest.Record(numbers)
+	past := dstream.Remember(streamtest.Batches(p, []int{1}, []int{2}, []int{3}), time.Minute)
 	play(p, 3)
-	batches, err := numbers.Slice(time.Unix(0, 0), p.Now())
-	fmt.Println(len(batches), err)
-	// Output: 3 <nil>
-}
-
-func ExampleDStream_Slice() {
-	p := streamtest.New(time.Second)
-	numbers := streamtest.Batches(p, []int{1}, []int{2}, []int{3}).Remember(time.Minute)
-	numbers.ForeachRDD(func(ctx context.Context, _ *rdd.RDD[int], t time.Time) error {
-		previous, err := numbers.Slice(t.Add(-time.Second), t.Add(-time.Second))
-		for _, batch := range previous {
-			fmt.Println(batch.Value.Collect(ctx))
-		}
-		return err
-	})
-	play(p, 3)
+	for _, batch := range past.Slice(time.Unix(2, 0), time.Unix(3, 0)) {
+		fmt.Println(batch.Value.Collect(context.Background()))
+	}
 	// Output:
-	// [1] <nil>
 	// [2] <nil>
+	// [3] <nil>
 }
 
 func ExampleTryMap() {

@@ -12,9 +12,9 @@ func sales(p *streamtest.Pipeline) *dstream.DStream[pair] {
 	return streamtest.Batches(p, []pair{dstream.KV("tea", 1)}, []pair{dstream.KV("tea", 2), dstream.KV("ale", 5)})
 }
 
-func ExampleDStream_Window() {
+func ExampleWindow() {
 	p := streamtest.New(time.Second)
-	streamtest.Print(streamtest.Batches(p, []int{1, 2}, []int{3}).Window(2*time.Second, time.Second))
+	streamtest.Print(dstream.Window(streamtest.Batches(p, []int{1, 2}, []int{3}), 2*time.Second, time.Second))
 	play(p, 3)
 	// Output:
 	// 1s: [1 2]
@@ -22,9 +22,9 @@ func ExampleDStream_Window() {
 	// 3s: [3]
 }
 
-func ExampleDStream_CountByWindow() {
+func ExampleCountByWindow() {
 	p := streamtest.New(time.Second)
-	streamtest.Print(streamtest.Batches(p, []int{1, 2}, []int{3}).CountByWindow(2*time.Second, time.Second))
+	streamtest.Print(dstream.CountByWindow(streamtest.Batches(p, []int{1, 2}, []int{3}), 2*time.Second, time.Second))
 	play(p, 3)
 	// Output:
 	// 1s: [2]
@@ -32,9 +32,9 @@ func ExampleDStream_CountByWindow() {
 	// 3s: [1]
 }
 
-func ExampleDStream_ReduceByWindow() {
+func ExampleReduceByWindow() {
 	p := streamtest.New(time.Second)
-	streamtest.Print(streamtest.Batches(p, []int{1, 2}, []int{3}).ReduceByWindow(add, 2*time.Second, time.Second))
+	streamtest.Print(dstream.ReduceByWindow(streamtest.Batches(p, []int{1, 2}, []int{3}), add, 2*time.Second, time.Second))
 	play(p, 4)
 	// Output:
 	// 1s: [3]
@@ -43,9 +43,9 @@ func ExampleDStream_ReduceByWindow() {
 	// 4s: []
 }
 
-func ExampleDStream_ReduceByWindowInverse() {
+func ExampleReduceByWindowInverse() {
 	p := streamtest.New(time.Second)
-	streamtest.Print(streamtest.Batches(p, []int{1, 2}, []int{3}).ReduceByWindowInverse(add, subtract, 2*time.Second, time.Second))
+	streamtest.Print(dstream.ReduceByWindowInverse(streamtest.Batches(p, []int{1, 2}, []int{3}), add, subtract, 2*time.Second, time.Second))
 	play(p, 4)
 	// Output:
 	// 1s: [3]

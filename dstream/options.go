@@ -79,7 +79,7 @@ func WithSpill(dir string, limit int64) Option {
 	}
 }
 
-// WithRetention limits the bytes of records that [DStream.Window], [DStream.Remember] and a sink's
+// WithRetention limits the bytes of records that [Window], [Remember] and a sink's
 // retries keep beyond their batch, by default to 1 GiB. Past it the job fails, naming the operator.
 func WithRetention(bytes int64) Option {
 	return func(cfg *driver.Config) {

@@ -9,7 +9,7 @@ import (
 
 // ReduceByKeyAndWindow merges each key's values in a window with f, which must be associative. It
 // keeps one partial result per key and slide, and merges those each time the window fires.
-// See [DStream.Window] for the timing.
+// See [Window] for the timing.
 func ReduceByKeyAndWindow[K comparable, V any](s *DStream[Pair[K, V]], f func(V, V) V, length, slide time.Duration) *DStream[Pair[K, V]] {
 	return wrap(newPaneWindow(s.stream(), "ReduceByKeyAndWindow", length, slide, reducer[K, V]{merge: f}, same[Pair[K, V]], same[Pair[K, V]]))
 }
@@ -34,19 +34,19 @@ func CountByValueAndWindow[T comparable](s *DStream[T], length, slide time.Durat
 }
 
 // ReduceByWindow merges the records of a window into one with f. An empty window stays empty.
-func (s *DStream[T]) ReduceByWindow(f func(T, T) T, length, slide time.Duration) *DStream[T] {
-	return s.reduceByWindow("ReduceByWindow", f, nil, length, slide)
+func ReduceByWindow[T any](s *DStream[T], f func(T, T) T, length, slide time.Duration) *DStream[T] {
+	return reduceByWindow(s, "ReduceByWindow", f, nil, length, slide)
 }
 
 // ReduceByWindowInverse is ReduceByWindow with a function that takes a partial result out again.
 // From the first record on every window has a result, which for a sum over an empty one is 0.
-func (s *DStream[T]) ReduceByWindowInverse(f, inverse func(T, T) T, length, slide time.Duration) *DStream[T] {
-	out := s.reduceByWindow("ReduceByWindowInverse", f, inverse, length, slide)
+func ReduceByWindowInverse[T any](s *DStream[T], f, inverse func(T, T) T, length, slide time.Duration) *DStream[T] {
+	out := reduceByWindow(s, "ReduceByWindowInverse", f, inverse, length, slide)
 	refuseNil(out.node(), inverse)
 	return out
 }
 
-func (s *DStream[T]) reduceByWindow(kind string, f, inverse func(T, T) T, length, slide time.Duration) *DStream[T] {
+func reduceByWindow[T any](s *DStream[T], kind string, f, inverse func(T, T) T, length, slide time.Duration) *DStream[T] {
 	before := func(op *engine.Op, d *engine.Data[T]) *engine.Data[Pair[int, T]] {
 		return underOneKey(op, engine.Reduce(op, d, f))
 	}
@@ -54,7 +54,7 @@ func (s *DStream[T]) reduceByWindow(kind string, f, inverse func(T, T) T, length
 }
 
 // CountByWindow gives the number of records in each window, from the first record on.
-func (s *DStream[T]) CountByWindow(length, slide time.Duration) *DStream[int] {
+func CountByWindow[T any](s *DStream[T], length, slide time.Duration) *DStream[int] {
 	before := func(op *engine.Op, d *engine.Data[T]) *engine.Data[Pair[int, int]] {
 		return underOneKey(op, engine.Filter(op, engine.Count(op, d), func(n int) bool { return n > 0 }))
 	}

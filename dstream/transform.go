@@ -35,25 +35,3 @@ func transform[U any](kind string, f any, build func(time.Time) *rdd.RDD[U], par
 	})
 	return wrap(out)
 }
-
-// Remember keeps the stream's batches for d, for [DStream.Slice], and returns s. They count toward
-// [WithRetention]. To remember two streams with a checkpoint, call Named on them first.
-func (s *DStream[T]) Remember(d time.Duration) *DStream[T] {
-	s.stream().Remember(d)
-	return s
-}
-
-// Slice returns the remembered batches from one time to another, oldest first. Both times are rounded
-// down to the slide and included. It may be called from any goroutine, and in an output it sees the
-// batch that is running. It fails unless the stream has [DStream.Remember].
-func (s *DStream[T]) Slice(from, to time.Time) ([]Pair[time.Time, *rdd.RDD[T]], error) {
-	past := s.stream().Past()
-	if past == nil {
-		return nil, errors.New("dstream: Slice of a stream that keeps no batches; call Remember on it before Start")
-	}
-	var batches []Pair[time.Time, *rdd.RDD[T]]
-	for _, b := range past.Slice(graph.Time(from.UnixMilli()), graph.Time(to.UnixMilli())) {
-		batches = append(batches, KV(time.UnixMilli(int64(b.Key)), rdd.FromSlice(b.Value)))
-	}
-	return batches, nil
-}

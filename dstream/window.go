@@ -45,11 +45,11 @@ func (w windowing) outlook(r *graph.Run, t, newest graph.Time, holds bool) (o ac
 // Window returns, at each multiple of slide, the records of the last length of batch time, oldest
 // first. Both are multiples of the stream's own slide. The records are deep copies, and count
 // toward [WithRetention]; to aggregate, use a reducing window, which keeps only partial results.
-func (s *DStream[T]) Window(length, slide time.Duration) *DStream[T] {
+func Window[T any](s *DStream[T], length, slide time.Duration) *DStream[T] {
 	return wrap(newRawWindow(s.stream(), "Window", length, slide, same[T]))
 }
 
-// GroupByKeyAndWindow gathers each key's values in a window, in order. See [DStream.Window].
+// GroupByKeyAndWindow gathers each key's values in a window, in order. See [Window].
 func GroupByKeyAndWindow[K comparable, V any](s *DStream[Pair[K, V]], length, slide time.Duration) *DStream[Pair[K, []V]] {
 	return wrap(newRawWindow(s.stream(), "GroupByKeyAndWindow", length, slide, engine.GroupByKey[K, V])).sending(engine.Shufflable[K, V])
 }

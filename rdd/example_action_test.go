@@ -3,7 +3,6 @@ package rdd_test
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"log"
@@ -57,7 +56,7 @@ func ExampleRDD_ForeachPartition() {
 	err := numbers.Repartition(1).ForeachPartition(context.Background(), func(_ context.Context, records iter.Seq[int]) error {
 		return fmt.Errorf("no room for %v", slices.Collect(records))
 	})
-	fmt.Println(errors.Unwrap(err))
+	fmt.Println(err)
 	// Output: no room for [3 1 4 1]
 }
 

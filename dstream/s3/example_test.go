@@ -30,7 +30,7 @@ func Example() {
 
 	p := streamtest.New(time.Second, checkpoint)
 	words := streamtest.Batches(p, []string{"a"}, []string{"b"})
-	streamtest.Print(words.Window(time.Minute, time.Second))
+	streamtest.Print(dstream.Window(words, time.Minute, time.Second))
 	check(p.Advance(1))
 	check(p.Crash())
 	fmt.Println("crashed")

@@ -165,7 +165,7 @@ func TestJobOutlastsFaultsAndCrashes(t *testing.T) {
 func sumAcrossCrashes(t *testing.T, s dstream.Storage, disturb func(round int)) {
 	p := streamtest.New(time.Second, dstream.WithStorage(s))
 	numbers, input := dstream.NewPush[int](p.Context())
-	sums := streamtest.Record(numbers.Window(time.Minute, time.Second).Reduce(func(a, b int) int { return a + b }))
+	sums := streamtest.Record(dstream.Window(numbers, time.Minute, time.Second).Reduce(func(a, b int) int { return a + b }))
 	for round := 1; round <= 6; round++ {
 		require.NoError(t, p.Start())
 		disturb(round)

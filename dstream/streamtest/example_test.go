@@ -14,7 +14,7 @@ import (
 func Example() {
 	p := streamtest.New(time.Second)
 	words := streamtest.Batches(p, []string{"a", "b"}, []string{"c"})
-	got := streamtest.Record(words.CountByWindow(2*time.Second, time.Second))
+	got := streamtest.Record(dstream.CountByWindow(words, 2*time.Second, time.Second))
 	if err := p.Run(3); err != nil {
 		log.Fatal(err)
 	}
@@ -30,7 +30,7 @@ func ExamplePipeline_CrashInBatch() {
 	}
 	defer os.RemoveAll(dir)
 	p := streamtest.New(time.Second, dstream.WithCheckpoint(dir))
-	streamtest.Print(streamtest.Batches(p, []int{1}, []int{2}, []int{3}).Window(time.Minute, time.Second))
+	streamtest.Print(dstream.Window(streamtest.Batches(p, []int{1}, []int{2}, []int{3}), time.Minute, time.Second))
 	if err := errors.Join(p.Advance(1), p.CrashInBatch(), p.Run(1)); err != nil {
 		log.Fatal(err)
 	}

@@ -61,7 +61,7 @@ func TestCommand(t *testing.T) {
 	for message, topics := range map[string][]string{
 		"give the input topic and the output topic": {c.input},
 		"are one topic":              {c.input, c.input},
-		`there is no topic "absent"`: {"absent", c.output},
+		`there is no topic "absent"`: {"absent", cluster.Topic(1)},
 	} {
 		t.Run(message, func(t *testing.T) {
 			p := proctest.Start(t, binary, append([]string{"-brokers", c.Brokers[0]}, topics...)...)

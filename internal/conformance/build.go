@@ -107,11 +107,11 @@ func (t typed[T]) apply(b *builder, op Op) stream {
 	case "union":
 		return of(s.Union(as[T](b.pipeline(*op.With))))
 	case "window":
-		return of(named(b, op, s.Window(length, slide)))
+		return of(named(b, op, dstream.Window(s, length, slide)))
 	case "count":
 		return widened(s.Count())
 	case "countByWindow":
-		return widened(named(b, op, s.CountByWindow(length, slide)))
+		return widened(named(b, op, dstream.CountByWindow(s, length, slide)))
 	case "countByValue":
 		return counted(op, dstream.CountByValue(s))
 	case "countByValueAndWindow":

@@ -18,9 +18,9 @@ func (b *builder) applyTyped(s stream, op Op) stream {
 		return of(as[int64](s).Reduce(function[reducer](op.Fn)))
 	case "reduceByWindow":
 		if op.Inverse == "" {
-			return of(named(b, op, as[int64](s).ReduceByWindow(function[reducer](op.Fn), length, slide)))
+			return of(named(b, op, dstream.ReduceByWindow(as[int64](s), function[reducer](op.Fn), length, slide)))
 		}
-		return of(named(b, op, as[int64](s).ReduceByWindowInverse(function[reducer](op.Fn), function[reducer](op.Inverse), length, slide)))
+		return of(named(b, op, dstream.ReduceByWindowInverse(as[int64](s), function[reducer](op.Fn), function[reducer](op.Inverse), length, slide)))
 	}
 	return b.applyToPairs(as[pair](s), op, length, slide)
 }

@@ -16,8 +16,8 @@ import (
 
 // Run is a case on one job. On a cluster only the leader's sees the output.
 type Run struct {
-	c      Case
-	output *dstream.DStream[string]
+	c    Case
+	past *dstream.Remembered[string] // for a case that ends in a slice
 
 	mu      sync.Mutex
 	batches map[int][]string
@@ -29,14 +29,14 @@ func (c Case) Build(job *dstream.Context) (*Run, error) {
 	r := &Run{c: c, batches: map[int][]string{}}
 	return r, fault.Catch(c.Name, func() error {
 		b := &builder{job: job, c: c, inputs: map[string]stream{}}
-		r.output = b.pipeline(Branch{"a", c.Pipeline}).texts()
+		output := b.pipeline(Branch{"a", c.Pipeline}).texts()
 		if c.NoOutput {
 			return nil
 		}
 		if _, ok := c.slice(); ok {
-			r.output.Remember(time.Duration(c.Batches)*c.Interval() + time.Hour) // a stop runs further batches
+			r.past = dstream.Remember(output, time.Duration(c.Batches)*c.Interval()+time.Hour) // a stop runs further batches
 		}
-		r.output.ForeachRDD(r.record)
+		output.ForeachRDD(r.record)
 		return nil
 	})
 }
@@ -76,13 +76,13 @@ func (r *Run) outputs() (map[int][]string, error) {
 	batches := maps.Clone(r.batches)
 	r.mu.Unlock()
 	if op, ok := r.c.slice(); ok {
-		past, err := r.output.Slice(time.UnixMilli(op.FromMS), time.UnixMilli(op.ToMS))
 		clear(batches)
-		for i := 0; i < len(past) && err == nil; i++ {
-			batches[int(past[i].Key.UnixMilli()/r.c.BatchMS)], err = past[i].Value.Collect(context.Background())
-		}
-		if err != nil {
-			return nil, err
+		for _, batch := range r.past.Slice(time.UnixMilli(op.FromMS), time.UnixMilli(op.ToMS)) {
+			records, err := batch.Value.Collect(context.Background())
+			if err != nil {
+				return nil, err
+			}
+			batches[int(batch.Key.UnixMilli()/r.c.BatchMS)] = records
 		}
 	}
 	maps.DeleteFunc(batches, func(n int, _ []string) bool { return n > r.c.Batches })

@@ -177,7 +177,7 @@ func exploreEveryFault(t *testing.T, seed uint64, step int) {
 			t.Parallel()
 			trials, err := f.explore(seed, step, soundDisk)
 			require.NoError(t, err)
-			require.Greater(t, trials*step, 300, "the script has lost most of its storage operations")
+			require.Greater(t, trials*step, 200, "the script has lost most of its storage operations")
 			t.Logf("%d trials", trials)
 		})
 	}

@@ -21,7 +21,7 @@ type fixtureJob struct {
 	*streamtest.Pipeline
 	in       *dstream.Pusher[string]
 	consumer *consumer
-	records  *dstream.DStream[string]
+	records  *dstream.Remembered[string]
 	out      results
 }
 
@@ -30,9 +30,9 @@ func newFixtureJob(dir string, workers int) *fixtureJob {
 	var pushed, consumed *dstream.DStream[string]
 	pushed, j.in = dstream.NewPush[string](j.Context())
 	consumed, j.consumer = newTopic().consume(j.Context())
-	j.records = pushed.Union(consumed).Named("records")
-	j.records.Remember(time.Hour)
-	j.out.of(j.records)
+	records := pushed.Union(consumed).Named("records")
+	j.records = dstream.Remember(records, time.Hour)
+	j.out.of(records)
 	return j
 }
 

@@ -33,14 +33,14 @@ func (r results) of(records *dstream.DStream[string]) {
 		label("sessions", totals(words, dstream.WithStateTimeout(2*time.Second)).Named("sessions")),
 		label("updated", updated),
 	).WriteTo(r.state).Named("state")
-	label("window", records.Window(length, slide)).Union(
+	label("window", dstream.Window(records, length, slide)).Union(
 		label("grouped", dstream.GroupByKeyAndWindow(ones(words), length, slide)),
 		label("reduced", dstream.ReduceByKeyAndWindow(ones(words), add, length, slide)),
 		label("inverse", dstream.ReduceByKeyAndWindowInverse(ones(words), add, subtract, nil, length, slide)),
 		label("distinct", dstream.CountByValueAndWindow(words, length, slide)),
-		label("count", words.CountByWindow(length, slide)),
-		label("sum", sizes.ReduceByWindow(add, length, slide)),
-		label("difference", sizes.ReduceByWindowInverse(add, subtract, length, slide)),
+		label("count", dstream.CountByWindow(words, length, slide)),
+		label("sum", dstream.ReduceByWindow(sizes, add, length, slide)),
+		label("difference", dstream.ReduceByWindowInverse(sizes, add, subtract, length, slide)),
 	).WriteTo(r.windows).Named("windows")
 }
 
@@ -65,10 +65,8 @@ func (r results) requireUninterrupted(t tester, seconds int64) {
 }
 
 // recalled returns the records that s remembers.
-func recalled(t tester, s *dstream.DStream[string]) (records []string) {
-	batches, err := s.Slice(time.Unix(0, 0), time.Unix(1<<32, 0))
-	require.NoError(t, err)
-	for _, batch := range batches {
+func recalled(t tester, past *dstream.Remembered[string]) (records []string) {
+	for _, batch := range past.Slice(time.Unix(0, 0), time.Unix(1<<32, 0)) {
 		more, err := batch.Value.Collect(ctx)
 		require.NoError(t, err)
 		records = append(records, more...)

@@ -104,7 +104,7 @@ func TestInputWaitsWhileAWindowCatchesUp(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m, out := newMachine(t), newTable()
 			words, in := dstream.NewPush[string](m.deploy())
-			words.Window(3*time.Second, time.Second).WriteTo(out)
+			dstream.Window(words, 3*time.Second, time.Second).WriteTo(out)
 			var refused []int64
 			words.ForeachRDD(func(ctx context.Context, _ *rdd.RDD[string], at time.Time) error {
 				if at.Unix() == 1 || at.Unix() > 100 {

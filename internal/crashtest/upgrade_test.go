@@ -30,7 +30,7 @@ func countVisits(words *dstream.DStream[string]) *dstream.DStream[string] {
 }
 
 func lastMinute(words *dstream.DStream[string]) *dstream.DStream[string] {
-	return text(words.CountByWindow(time.Minute, time.Second).Named("recent"))
+	return text(dstream.CountByWindow(words, time.Minute, time.Second).Named("recent"))
 }
 
 type program func(words *dstream.DStream[string]) *dstream.DStream[string]
@@ -100,11 +100,11 @@ func TestAnIncompatibleChangeIsRefusedAndLeavesTheFilesAlone(t *testing.T) {
 		"another key": {countVisits, func(w words) words {
 			return keep(dstream.Map(w, func(word string) int { return len(word) }), func(*visits) {})
 		}, "visits", "had keys of type string and now has int"},
-		"another kind": {countVisits, func(w words) words { return w.Window(time.Second, time.Second).Named("visits") },
+		"another kind": {countVisits, func(w words) words { return dstream.Window(w, time.Second, time.Second).Named("visits") },
 			"visits", "was a MapWithState and is now a Window"},
-		"another window": {lastMinute, func(w words) words { return text(w.CountByWindow(time.Hour, time.Second).Named("recent")) },
+		"another window": {lastMinute, func(w words) words { return text(dstream.CountByWindow(w, time.Hour, time.Second).Named("recent")) },
 			"recent", "had a window of 1m0s sliding by 1s and now has a window of 1h0m0s"},
-		"another slide": {lastMinute, func(w words) words { return text(w.CountByWindow(time.Minute, time.Minute).Named("recent")) },
+		"another slide": {lastMinute, func(w words) words { return text(dstream.CountByWindow(w, time.Minute, time.Minute).Named("recent")) },
 			"recent", "sliding by 1m0s"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -46,7 +46,7 @@ func TestDiskUseLevelsOff(t *testing.T) {
 	words, in := dstream.NewPush[string](m.deploy())
 	// Keys come and go, and are long so that even the thinned test sees several full checkpoints.
 	text(totals(words, dstream.WithStateTimeout(20*time.Second)).Count()).WriteTo(out).Named("totals")
-	text(words.Window(10*time.Second, time.Second).Count()).WriteTo(newTable()).Named("window")
+	text(dstream.Window(words, 10*time.Second, time.Second).Count()).WriteTo(newTable()).Named("window")
 	var bytes, files [2]int64 // the most in each half
 	for i := range batches {
 		batch(m, in, fmt.Sprint(i, strings.Repeat("x", 2000)))

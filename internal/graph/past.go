@@ -22,24 +22,14 @@ type Past[T any] struct {
 	times   []Time // of batches, in order
 }
 
-// Past returns what Remember keeps, or nil.
-func (s *Stream[T]) Past() *Past[T] { return s.past }
-
-// Remember keeps the stream's batches for at least d.
-func (s *Stream[T]) Remember(d time.Duration) {
-	if s.past == nil {
-		s.past = &Past[T]{}
-		s.past.init(s)
-	}
-	if d <= 0 {
-		s.past.node.Faultf("%v is no time to remember; use a positive duration", d)
-	}
-	s.past.span = max(s.past.span, Time(d.Milliseconds()))
-}
-
-func (p *Past[T]) init(s *Stream[T]) {
+// Remember keeps the batches of s for d.
+func Remember[T any](s *Stream[T], d time.Duration) *Past[T] {
+	p := &Past[T]{span: Time(d.Milliseconds())}
 	n, size := &p.node, clone.Size[T]()
 	n.Init(s.node.Graph, "Remember", &s.node)
+	if d <= 0 {
+		n.Faultf("%v is no time to remember; use a positive duration", d)
+	}
 	if s.node.named {
 		n.Rename(s.node.Op.Name + " (remembered)")
 	}
@@ -75,6 +65,7 @@ func (p *Past[T]) init(s *Stream[T]) {
 		})
 		return nil
 	}
+	return p
 }
 
 // Slice returns the batches from one time to another, both rounded down to the slide and included.

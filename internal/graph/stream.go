@@ -10,7 +10,6 @@ type Stream[T any] struct {
 	node    Node
 	cached  bool
 	current *engine.Data[T]
-	past    *Past[T] // set if the stream is remembered
 }
 
 // NewStream adds a stream that reads parents. Set what it computes with [Stream.Compute].
