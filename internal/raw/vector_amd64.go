@@ -9,10 +9,26 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-var hasAVX512 = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL && cpu.X86.HasBMI2
+var (
+	hasAVX2   = cpu.X86.HasAVX2 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
+	hasAVX512 = hasAVX2 && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL &&
+		cpu.X86.HasAVX512VBMI && cpu.X86.HasAVX512VBMI2
+)
 
 // HasFields reports whether [Fields] can ever succeed on this machine.
-var HasFields = hasAVX512 && cpu.X86.HasAVX512VBMI && cpu.X86.HasAVX512VBMI2
+var HasFields = hasAVX2
+
+// bitPlaces has, for each byte, the places of its set bits, one to a byte.
+var bitPlaces = func() (places [256]uint64) {
+	for b := range places {
+		for bit := 7; bit >= 0; bit-- {
+			if b>>bit&1 != 0 {
+				places[b] = places[b]<<8 | uint64(bit)
+			}
+		}
+	}
+	return places
+}()
 
 // Fields appends the fields of s, as [strings.Fields] gives them. It appends nothing
 // and reports false if s is longer than [MaxFields] or may hold a space beyond ASCII,
@@ -22,7 +38,17 @@ func Fields(dst []string, s string) (_ []string, ok bool) {
 		return dst, false
 	}
 	var edges [MaxFields/2 + 1][2]uint8
-	n := fieldEdgesAVX512(s, &edges)
+	var n int
+	switch {
+	case hasAVX512:
+		n = fieldEdgesAVX512(s, &edges)
+	case len(s) >= 32:
+		n = fieldEdgesAVX2(s, &edges)
+	default:
+		padded := [32]byte(Bytes("                                "))
+		copy(padded[:], s)
+		n = fieldEdgesAVX2(String(padded[:]), &edges)
+	}
 	if n < 0 {
 		return dst, false
 	}
@@ -47,25 +73,32 @@ type stringHeader struct {
 }
 
 func packStrings(first unsafe.Pointer, stride uintptr, keys []Packed) {
-	if hasAVX512 {
+	switch {
+	case hasAVX512:
 		packStringsAVX512(first, stride, keys)
-	} else {
+	case hasAVX2:
+		packStringsAVX2(first, stride, keys)
+	default:
 		packStringsPortable(first, stride, keys)
 	}
 }
 
 // hashSome hashes the first keys with vector instructions and returns how many.
 func hashSome(keys []Packed, hashes []uint32) int {
-	if !hasAVX512 {
+	n := len(keys) &^ 7
+	switch {
+	case hasAVX512:
+		hashAVX512(keys[:n], hashes)
+	case hasAVX2:
+		hashAVX2(keys[:n], hashes)
+	default:
 		return 0
 	}
-	n := len(keys) &^ 7
-	hashAVX512(keys[:n], hashes)
 	return n
 }
 
 func probe(index []Group, hashes, found []uint32, first unsafe.Pointer, stride uintptr, count uint32) {
-	if cpu.X86.HasAVX2 {
+	if hasAVX2 {
 		probeAVX2(index, hashes, found, first, stride, count)
 	} else {
 		probePortable(index, hashes, found, first, stride, count)
@@ -77,6 +110,15 @@ func probe(index []Group, hashes, found []uint32, first unsafe.Pointer, stride u
 //
 //go:noescape
 func fieldEdgesAVX512(s string, edges *[MaxFields/2 + 1][2]uint8) int
+
+//go:noescape
+func fieldEdgesAVX2(s string, edges *[MaxFields/2 + 1][2]uint8) int
+
+//go:noescape
+func packStringsAVX2(first unsafe.Pointer, stride uintptr, keys []Packed)
+
+//go:noescape
+func hashAVX2(keys []Packed, hashes []uint32)
 
 //go:noescape
 func packStringsAVX512(first unsafe.Pointer, stride uintptr, keys []Packed)
