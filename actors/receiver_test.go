@@ -93,10 +93,10 @@ func TestReceiverAddsItsPartialBlockBeforeItAnswersASeal(t *testing.T) {
 func TestFailingReceiverRestartsWithCappedBackoffAndKeepsItsBlocks(t *testing.T) {
 	s, source, receiver, run := startReceiver(t)
 	source.hold()
-	for _, ms := range []time.Duration{100, 200, 400, 800, 1600, 3200, 5000, 5000} {
+	for _, ms := range []int{100, 200, 400, 800, 1600, 3200, 5000, 5000} {
 		run.answer <- errBroken
-		s.Expect(ms * time.Millisecond)
-		s.clock.Advance(ms * time.Millisecond)
+		s.Expect(time.Duration(ms) * time.Millisecond)
+		s.clock.Advance(time.Duration(ms) * time.Millisecond)
 		run = actortest.Expect[runCall](s.Probe)
 	}
 	s.clock.Advance(time.Minute)

@@ -23,6 +23,8 @@ type ReceiverTrackerConfig struct {
 	Env
 	// BlockManagers has one for each node. All are told which blocks to remove.
 	BlockManagers []*actor.PID
+	// Receivers is how many will register. Until all have, no stream's input counts as ended.
+	Receivers int
 	// Log is nil if nothing has to survive the process.
 	Log TrackerLog
 	// SealWait is how long an allocation waits for receivers to seal; by default 250 ms.
@@ -60,6 +62,7 @@ type tracker struct {
 	cfg       ReceiverTrackerConfig
 	ledger    *ledger
 	receivers roster
+	reported  []string   // the streams whose end the owner has been told of
 	stopper   *actor.PID // waits for ReceiversStopped
 
 	// A request passes through these in turn. Only allocations wait in sealing, where the first
@@ -99,6 +102,7 @@ func (t *tracker) receiveForRoster(from *actor.PID, message any) {
 	switch m := message.(type) {
 	case messages.RegisterReceiver:
 		t.receivers.register(from, m.Stream)
+		t.reportEnds()
 	case messages.BlocksSealed:
 		if known != nil {
 			known.partitions = m.Partitions
@@ -107,9 +111,7 @@ func (t *tracker) receiveForRoster(from *actor.PID, message any) {
 	case messages.ReceiverEnded:
 		if known != nil {
 			known.ended = true
-			if slices.Contains(t.receivers.ended(), known.stream) {
-				t.send(t.Owner, messages.InputEnded{Stream: known.stream})
-			}
+			t.reportEnds()
 		}
 	case messages.StopReceivers:
 		t.stopper = from
@@ -124,6 +126,16 @@ func (t *tracker) receiveForRoster(from *actor.PID, message any) {
 	if t.stopper != nil && t.receivers.stopped() {
 		t.send(t.stopper, messages.ReceiversStopped{})
 		t.stopper = nil
+	}
+}
+
+// reportEnds tells the owner of each stream that has ended, once.
+func (t *tracker) reportEnds() {
+	for _, stream := range t.receivers.ended() {
+		if len(t.receivers) >= t.cfg.Receivers && !slices.Contains(t.reported, stream) {
+			t.reported = append(t.reported, stream)
+			t.send(t.Owner, messages.InputEnded{Stream: stream})
+		}
 	}
 }
 

@@ -227,3 +227,15 @@ func TestEachBlockLandsInExactlyOneBatch(t *testing.T) {
 		require.Equal(t, want, got)
 	})
 }
+
+func TestInputDoesNotEndBeforeAllReceiversHaveRegistered(t *testing.T) {
+	s := newStage(t)
+	tracker, other := s.tracker(actors.ReceiverTrackerConfig{Receivers: 2}), actortest.NewProbeIn(t, s.System())
+	s.Send(tracker, messages.RegisterReceiver{Stream: "in"})
+	s.Send(tracker, messages.ReceiverEnded{})
+	other.Send(tracker, messages.RegisterReceiver{Stream: "in"})
+	s.ExpectNothingFrom(tracker)
+	other.Send(tracker, messages.ReceiverEnded{})
+	s.Expect(messages.InputEnded{Stream: "in"})
+	s.ExpectNothingFrom(tracker)
+}

@@ -14,7 +14,7 @@ type Cluster interface{ mesh.Cluster }
 //
 // Start returns once the node has joined. Stop has it log its input and leave while the others go on;
 // the last one stops as a single process does. A failure, the end of all input, or the batch limit
-// ends the job on every node. The loss of a node, of etcd or of the store only pauses it.
+// ends the job on every node. The loss of a node or of etcd, or a stall of the store, only pauses it.
 func WithCluster(c Cluster) Option {
 	return func(cfg *driver.Config) {
 		demand(cfg, c != nil, "WithCluster: the cluster is nil")

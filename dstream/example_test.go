@@ -201,6 +201,15 @@ func ExampleDStream_Print() {
 	// ...
 }
 
+func ExampleWithStdout() {
+	var text strings.Builder
+	p := streamtest.New(time.Second, dstream.WithStdout(&text))
+	streamtest.Batches(p, []string{"hello"}).Print(10)
+	play(p, 1)
+	fmt.Println(strings.Split(text.String(), "\n")[3])
+	// Output: hello
+}
+
 func ExampleDStream_ForeachRDD() {
 	p := streamtest.New(time.Second)
 	streamtest.Batches(p, []int{1, 2}).ForeachRDD(func(ctx context.Context, r *rdd.RDD[int], t time.Time) error {

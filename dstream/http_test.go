@@ -13,7 +13,7 @@ import (
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/vfs/vfstest"
 )
 
 // httpJob is a started job that records what is POSTed to it.
@@ -51,7 +51,7 @@ func (j *httpJob) expect(want int, body string) {
 }
 
 func TestHTTPTextLosesNothingAcknowledgedWhenThePowerFails(t *testing.T) {
-	disk := vfs.NewMem()
+	disk := vfstest.NewMem()
 	j := newHTTPJob(t, dstream.WithStorage(storage.Dir(disk, "checkpoint")))
 	j.expect(http.StatusOK, "a\r\nb")
 	disk.Halt()
@@ -68,10 +68,10 @@ func TestHTTPTextLosesNothingAcknowledgedWhenThePowerFails(t *testing.T) {
 }
 
 func TestHTTPTextAcknowledgesNothingOnAFullDisk(t *testing.T) {
-	disk, full := vfs.NewMem(), errors.New("no space left on device")
+	disk, full := vfstest.NewMem(), errors.New("no space left on device")
 	j := newHTTPJob(t, dstream.WithStorage(storage.Dir(disk, "checkpoint")))
 	j.expect(http.StatusOK, "kept\n")
-	disk.SetHook(func(op vfs.Op) error {
+	disk.SetHook(func(op vfstest.Op) error {
 		if op.Name == "write" {
 			return full
 		}

@@ -2,6 +2,7 @@ package dstream
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/millrace/millrace/internal/graph"
@@ -17,8 +18,8 @@ type Pusher[T any] struct {
 	close  context.CancelFunc
 
 	mu     sync.Mutex
-	buffer *intake.Buffer[T] // nil between runs
-	opened chan struct{}     // closed when buffer is set
+	buffer *intake.Buffer[T] // of the latest run; nil before the first
+	opened chan struct{}     // closed when buffer is replaced
 }
 
 // NewPush returns a stream and the Pusher that feeds it. On a cluster every node's feeds it.
@@ -42,30 +43,26 @@ func newPush[T any](c *Context, kind string, format graph.Format[T], settings so
 	}, settings), p
 }
 
-func (p *Pusher[T]) open(r *graph.Run, buffer *intake.Buffer[T]) error {
+func (p *Pusher[T]) open(_ *graph.Run, buffer *intake.Buffer[T]) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.buffer = buffer
 	close(p.opened)
-	r.Go(func() {
-		<-r.Lifetime.Done()
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.buffer, p.opened = nil, make(chan struct{})
-	})
+	p.buffer, p.opened = buffer, make(chan struct{})
 	return nil
 }
 
-// Push adds records to the next batch, all or none, waiting while the job has no room or has not
-// started. The slice may be used again, but what the records point to must not change. With a
-// checkpoint it returns once they are in the log, and concurrent calls share one write; if it fails
-// during that wait, they may still be counted. After a stop it returns [ErrNotRunning].
+// Push adds records to the next batch, all or none, waiting while the job has no room, has not started,
+// or is changing its cluster's members. The slice may be used again, but what the records point to must
+// not change. With a checkpoint it returns once they are in the log, and concurrent calls share one write.
+//
+// After a stop it returns [ErrNotRunning]. That and [ErrFull] say that nothing was taken. After any
+// other error the records may still be counted.
 func (p *Pusher[T]) Push(ctx context.Context, records ...T) error {
 	return p.push(ctx, records, intake.Wait)
 }
 
-// TryPush is Push that never waits for room: it returns [ErrFull] at once, or [ErrNotRunning] before
-// Start. ctx bounds the wait for the log.
+// TryPush is Push that waits only for the log, within ctx. Otherwise it returns [ErrFull] or
+// [ErrNotRunning] at once.
 func (p *Pusher[T]) TryPush(ctx context.Context, records ...T) error {
 	return p.push(ctx, records, intake.Refuse)
 }
@@ -74,35 +71,39 @@ func (p *Pusher[T]) TryPush(ctx context.Context, records ...T) error {
 func (p *Pusher[T]) Close() { p.close() }
 
 func (p *Pusher[T]) push(ctx context.Context, records []T, how intake.Admission) error {
-	buffer, err := p.await(ctx, how == intake.Wait)
-	if err != nil || len(records) == 0 {
-		return err
-	}
-	if err := buffer.Add(ctx, p.load(records), how); err != nil {
-		return err
-	}
-	return buffer.Sync(ctx)
-}
-
-// await returns the running job's buffer.
-func (p *Pusher[T]) await(ctx context.Context, wait bool) (*intake.Buffer[T], error) {
 	for ctx.Err() == nil {
 		p.mu.Lock()
 		buffer, opened := p.buffer, p.opened
 		p.mu.Unlock()
-		if p.closed.Err() != nil || buffer == nil && !wait {
-			return nil, ErrNotRunning
+		if p.closed.Err() != nil {
+			return ErrNotRunning
 		}
 		if buffer != nil {
-			return buffer, nil
+			// On a cluster, a run that takes no more input may be followed by another.
+			if err := p.add(ctx, buffer, records, how); !errors.Is(err, ErrNotRunning) || !p.job.graph().Clustered {
+				return err
+			}
+		}
+		if how != intake.Wait {
+			return ErrNotRunning
 		}
 		select {
 		case <-opened:
 		case <-p.closed.Done():
 		case <-ctx.Done():
 		case <-p.job.job().Done():
-			return nil, ErrNotRunning
+			return ErrNotRunning
 		}
 	}
-	return nil, context.Cause(ctx)
+	return context.Cause(ctx)
+}
+
+func (p *Pusher[T]) add(ctx context.Context, buffer *intake.Buffer[T], records []T, how intake.Admission) error {
+	if len(records) == 0 {
+		return nil
+	}
+	if err := buffer.Add(ctx, p.load(records), how); err != nil {
+		return err
+	}
+	return buffer.Sync(ctx)
 }

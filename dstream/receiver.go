@@ -12,6 +12,7 @@ import (
 type Receiver[T any] interface {
 	// Receive stores records until ctx ends. If it fails or panics, it is called again with backoff,
 	// unless the error is [Permanent]. Returning nil ends the input; once all inputs have, the job ends.
+	// A restart, or a change of a cluster's members, calls it again in any case.
 	Receive(ctx context.Context, out *Collector[T]) error
 }
 

@@ -32,6 +32,7 @@ const etcdPatience = 10 * time.Second
 type member struct {
 	Protocol int
 	Address  string
+	Instance string // tells the node from another process with its address
 	Workers  int
 	Graph    []string
 
@@ -59,7 +60,7 @@ func (n *node) join(ctx context.Context, first bool) (*session, error) {
 	// A member that does not answer may be dead, and then its lease ends within this time.
 	giveUp, warned := time.Now().Add(2*n.cfg.Lease+2*time.Second), time.Now()
 	for {
-		s, err := n.tryJoin(ctx)
+		s, err := n.tryJoin(ctx, first)
 		switch {
 		case err == nil:
 			return s, nil
@@ -79,7 +80,7 @@ func (n *node) join(ctx context.Context, first bool) (*session, error) {
 
 // tryJoin checks this node against every member before it registers, so that one that does not fit
 // never disturbs the job.
-func (n *node) tryJoin(ctx context.Context) (*session, error) {
+func (n *node) tryJoin(ctx context.Context, first bool) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdPatience)
 	defer cancel()
 	listed, err := n.etcd.Get(ctx, n.prefix+membersKey, clientv3.WithPrefix())
@@ -89,7 +90,9 @@ func (n *node) tryJoin(ctx context.Context) (*session, error) {
 	var evictions []clientv3.Op
 	for _, kv := range listed.Kvs {
 		m := parseMember(kv)
-		if m.Address == n.address { // we hold its port, so it is dead, or it was us
+		if m.Address == n.address && m.Instance != n.instance && !first {
+			return nil, fmt.Errorf("%w job %q: another process has taken its Address, %s; give each node its own", errRefused, n.cfg.Name, n.address)
+		} else if m.Address == n.address { // it is this node, or the one that this node replaces
 			evictions = append(evictions, clientv3.OpDelete(m.key))
 		} else if err := n.fits(m); err != nil {
 			return nil, fmt.Errorf("%w job %q: %w", errRefused, n.cfg.Name, err)
@@ -109,7 +112,7 @@ func (n *node) register(ctx context.Context, checked int64, evictions []clientv3
 	}
 	members := n.prefix + membersKey
 	key := fmt.Sprintf("%s%x", members, lease.ID)
-	value, _ := json.Marshal(member{Protocol: protocol, Address: n.address, Workers: n.host.Workers, Graph: n.host.Graph}) // plain data
+	value, _ := json.Marshal(member{Protocol: protocol, Address: n.address, Instance: n.instance, Workers: n.host.Workers, Graph: n.host.Graph}) // plain data
 	done, err := n.etcd.Txn(ctx).If(clientv3.Compare(clientv3.CreateRevision(members), "<", checked+1).WithPrefix()).Then(append(evictions,
 		clientv3.OpPut(key, string(value), clientv3.WithLease(lease.ID)),
 		clientv3.OpGet(members, clientv3.WithPrefix(), clientv3.WithSort(clientv3.SortByCreateRevision, clientv3.SortAscend)),

@@ -137,3 +137,52 @@ func TestPanicOnOneNodeEndsTheJobOnAll(t *testing.T) {
 	var panicked *dstream.PanicError
 	require.ErrorAs(t, last.Wait(), &panicked)
 }
+
+func TestInputEndsOnlyWhenItHasOnEveryNode(t *testing.T) {
+	var pushers []*dstream.Pusher[int]
+	s, build := newSite(t, time.Second), func(p *streamtest.Pipeline) *streamtest.Recording[int] {
+		numbers, in := dstream.NewPush[int](p.Context())
+		pushers = append(pushers, in)
+		return streamtest.Record(numbers)
+	}
+	leader, got := start(s, 2, build)
+	require.NoError(t, pushers[0].Push(t.Context(), 1))
+	pushers[0].Close()
+	start(s, 1, build) // in this epoch the leader's share has ended from the start
+	for i, in := range pushers[1:] {
+		require.NoError(t, in.Push(t.Context(), i+2))
+		in.Close()
+	}
+	require.NoError(t, leader.Wait())
+	require.ElementsMatch(t, []int{1, 2, 3}, got.Records())
+}
+
+func TestPushWaitsWhileANodeLeaves(t *testing.T) {
+	s, build := newSite(t, time.Second), func(p *streamtest.Pipeline) *dstream.Pusher[int] {
+		numbers, in := dstream.NewPush[int](p.Context())
+		streamtest.Record(numbers)
+		return in
+	}
+	_, in := start(s, 1, build)
+	second, _ := start(s, 1, build)
+	left := make(chan error, 1)
+	go func() { left <- second.Close() }()
+	for len(left) == 0 {
+		require.NoError(t, in.Push(t.Context(), 1))
+	}
+	require.NoError(t, <-left)
+}
+
+func TestNodeWhoseAddressIsTakenLeaves(t *testing.T) {
+	s := newSite(t, time.Second)
+	var listener *dstream.Listener
+	first, _ := start(s, 1, func(p *streamtest.Pipeline) *counter {
+		listener = p.Context().Listen(nil)
+		return newCounter(p)
+	})
+	s.config.Address, s.config.Listen = listener.Status().Nodes[0], "127.0.0.1:0"
+	second, counts := start(s, 1, newCounter)
+	require.ErrorContains(t, first.Wait(), "another process has taken its Address")
+	require.NoError(t, second.Advance(1))
+	counts.expect(t, 1)
+}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -24,6 +25,8 @@ const (
 	pingInterval = 10 * time.Second
 	// retryDelay is the wait before another try at etcd or at a node.
 	retryDelay = 200 * time.Millisecond
+	// stopGrace is how long a node that is asked to stop waits for a round in which to do so cleanly.
+	stopGrace = 3 * time.Second
 )
 
 // reconnect replaces gRPC's backoff, which would grow to two minutes during an outage.
@@ -34,13 +37,14 @@ var reconnect = grpc.WithConnectParams(grpc.ConnectParams{
 
 // node implements mesh.Node. It outlives its sessions, one for each lease, and they their rounds.
 type node struct {
-	cfg     Config
-	host    mesh.Host
-	prefix  string // of the job's keys
-	address string
-	etcd    *clientv3.Client
-	carrier carrier
-	session *session // nil before the first join
+	cfg      Config
+	host     mesh.Host
+	prefix   string // of the job's keys
+	address  string
+	instance string
+	etcd     *clientv3.Client
+	carrier  carrier
+	session  *session // nil before the first join
 
 	mu      sync.Mutex
 	round   *round        // the latest
@@ -53,7 +57,7 @@ func open(cfg Config, host mesh.Host, start startCarrier) (mesh.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &node{cfg: cfg, host: host, prefix: "/millrace/" + url.PathEscape(cfg.Name) + "/", entered: make(chan struct{})}
+	n := &node{cfg: cfg, host: host, prefix: "/millrace/" + url.PathEscape(cfg.Name) + "/", entered: make(chan struct{}), instance: rand.Text()}
 	// The carrier comes first: Proto.Actor's start races with a gRPC client that is running.
 	if n.carrier, err = start(bind, n); err != nil {
 		return nil, fmt.Errorf("cluster: %w", err)
@@ -112,6 +116,13 @@ func (n *node) enter(r *round) {
 
 // Next implements mesh.Node.
 func (n *node) Next(ctx context.Context) (mesh.Round, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	// Between rounds a node holds no input, so a stop does not wait long for members that do not answer.
+	defer context.AfterFunc(n.host.Stopping, func() {
+		pause(ctx, stopGrace)
+		cancel(&mesh.Dismissal{})
+	})()
 	for ctx.Err() == nil {
 		if last, _ := n.current(); last != nil {
 			last.close()

@@ -22,7 +22,7 @@ import (
 	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/internal/mesh"
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/vfs/vfstest"
 )
 
 var etcdURL string
@@ -114,7 +114,7 @@ var sites atomic.Int64
 
 func newSite(t *testing.T, interval time.Duration) *site {
 	return &site{
-		t: t, interval: interval, store: dstream.WithStorage(unlocked{storage.Dir(vfs.NewMem(), "checkpoint")}),
+		t: t, interval: interval, store: dstream.WithStorage(unlocked{storage.Dir(vfstest.NewMem(), "checkpoint")}),
 		config: Config{Etcd: []string{etcdURL}, Name: strconv.FormatInt(sites.Add(1), 10), Address: "127.0.0.1:0", Lease: time.Minute},
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/millrace/millrace/actors"
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/state"
@@ -49,6 +50,13 @@ func newClock(n *graph.Node, s watermarkSettings) *clock {
 		Idle:     graph.Time(length(n, "WithIdleTimeout", s.idle, time.Millisecond) / int64(time.Millisecond)),
 	}}
 	n.Keep("watermark", &c.stored)
+	n.Outlook = func(r *graph.Run, t graph.Time) actors.Outlook {
+		// After a batch-time window, the job's last batch may not be one of this stream's.
+		if next := r.Next(t, n.Step); r.Ending && next-t < n.Step {
+			return actors.Outlook{Due: next, Unreported: next}
+		}
+		return actors.Outlook{}
+	}
 	c.findSources(n, map[*graph.Node]bool{})
 	return c
 }
@@ -102,7 +110,7 @@ func (c *clock) count(b *graph.Batch) {
 }
 
 func (c *clock) step(b *graph.Batch, runs []watermark.Run) {
-	batch := watermark.Batch{Time: b.Time, Runs: runs}
+	batch := watermark.Batch{Time: b.Time, Skipped: b.Skipped, Runs: runs}
 	for _, status := range b.Partitions {
 		if slices.ContainsFunc(c.sources, func(n *graph.Node) bool { return n.Input != nil && n.Op.Name == status.Stream }) {
 			batch.Open = append(batch.Open, status)

@@ -47,7 +47,7 @@ func (p *idPart[K, T]) take(chunk []engine.Pair[K, timed[T]], out *emitter[T]) {
 	}
 }
 
-func (p *idPart[K, T]) settle(_ *graph.Batch, m marks, _ *emitter[T]) {
+func (p *idPart[K, T]) Settle(_ *graph.Batch, m marks, _ *emitter[T]) {
 	mark := m.after
 	if mark == watermark.Forever {
 		mark = m.before // a later run may find more input, with the same ids

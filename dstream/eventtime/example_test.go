@@ -177,3 +177,63 @@ func ExampleProcess() {
 	// 3m0s: [bob is silent since 55]
 	// 4m0s: [ann is silent since 110]
 }
+
+func viewsAndBuys(p *streamtest.Pipeline) (views, buys *eventtime.Stream[click]) {
+	views, _ = eventtime.Assign(streamtest.Batches(p, []click{{"ann", 0}, {"bob", 5}}), click.time)
+	buys, _ = eventtime.Assign(streamtest.Batches(p, []click{{"ann", 30}, {"bob", 90}}), click.time)
+	return views, buys
+}
+
+func ExampleJoin() {
+	p := streamtest.New(time.Second)
+	views, buys := viewsAndBuys(p)
+	streamtest.Print(eventtime.Join(views, buys, click.user, click.user, 0, time.Minute).Records())
+	play(p, 1)
+	// Output:
+	// 1s: [({ann 0},{ann 30})]
+	// 2s: []
+}
+
+func ExampleRightOuterJoin() {
+	p := streamtest.New(time.Second)
+	views, buys := viewsAndBuys(p)
+	streamtest.Print(eventtime.RightOuterJoin(views, buys, click.user, click.user, 0, time.Minute).Records())
+	play(p, 1)
+	// Output:
+	// 1s: [(Some({ann 0}),{ann 30})]
+	// 2s: [(None,{bob 90})]
+}
+
+func ExampleFullOuterJoin() {
+	p := streamtest.New(time.Second)
+	views, buys := viewsAndBuys(p)
+	streamtest.Print(eventtime.FullOuterJoin(views, buys, click.user, click.user, 0, time.Minute).Records())
+	play(p, 1)
+	// Output:
+	// 1s: [(Some({ann 0}),Some({ann 30}))]
+	// 2s: [(None,Some({bob 90})) (Some({bob 5}),None)]
+}
+
+func ExampleMap() {
+	p := streamtest.New(time.Second)
+	views, _ := viewsAndBuys(p)
+	streamtest.Print(eventtime.Map(views, click.user).Records())
+	play(p, 0)
+	// Output: 1s: [ann bob]
+}
+
+func ExampleFlatMap() {
+	p := streamtest.New(time.Second)
+	views, _ := viewsAndBuys(p)
+	streamtest.Print(eventtime.FlatMap(views, func(c click) []string { return []string{c.User, "all"} }).Records())
+	play(p, 0)
+	// Output: 1s: [all all ann bob]
+}
+
+func ExampleStream_Filter() {
+	p := streamtest.New(time.Second)
+	views, _ := viewsAndBuys(p)
+	streamtest.Print(views.Filter(func(c click) bool { return c.Second > 0 }).Records())
+	play(p, 0)
+	// Output: 1s: [{bob 5}]
+}

@@ -2,6 +2,7 @@ package eventtime
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/millrace/millrace/dstream"
@@ -84,6 +85,10 @@ func join[L, R any, K comparable, U any](kind string, left *Stream[L], right *St
 	length(n, "the interval's start", from, -maxLength)
 	length(n, "the interval's end", to, from)
 	n.Sends = func() error { return errors.Join(engine.Shufflable[K, timed[L]](), engine.Shufflable[K, timed[R]]()) }
+	n.Settings = fmt.Sprintf("an interval from %v to %v", from, to)
+	if keep.left || keep.right {
+		o.delays = func(at int64) int64 { return at + int64(max(to, -from, 0)) + 1 }
+	}
 	n.Keep("left records", &lefts)
 	n.Keep("right records", &rights)
 	o.onFreeze(o.tie)
@@ -104,7 +109,7 @@ type joinPart[K comparable, L, R, U any] struct {
 	right *side[K, R, L, U]
 }
 
-func (p *joinPart[K, L, R, U]) settle(_ *graph.Batch, m marks, out *emitter[U]) {
+func (p *joinPart[K, L, R, U]) Settle(_ *graph.Batch, m marks, out *emitter[U]) {
 	p.left.release(m.after, out)
 	p.right.release(m.after, out)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/millrace/millrace/internal/eventcases"
 	"github.com/millrace/millrace/internal/seeded"
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/vfs/vfstest"
 )
 
 func TestOperatorsEqualTheModelUnderDisorderAndCrashes(t *testing.T) {
@@ -26,7 +26,7 @@ func TestOperatorsEqualTheModelUnderDisorderAndCrashes(t *testing.T) {
 func checkRandomCase(t *rapid.T) {
 	c := eventcases.Random(t)
 	workers := func() dstream.Option { return dstream.WithWorkers(rapid.IntRange(1, 4).Draw(t, "workers")) }
-	p := streamtest.New(eventcases.Interval, workers(), dstream.WithStorage(storage.Dir(vfs.NewMem(), "checkpoint")))
+	p := streamtest.New(eventcases.Interval, workers(), dstream.WithStorage(storage.Dir(vfstest.NewMem(), "checkpoint")))
 	defer func() { _ = p.Crash() }() // after a failure
 	outcome, want := c.Build(p.Context()), c.Model()
 	for n := range c.Left {

@@ -10,8 +10,8 @@ import (
 
 // partition is the share of an operator's keys that one worker has.
 type partition[U any] interface {
-	// settle does what the watermark has made due, after the batch's records have been taken in.
-	settle(b *graph.Batch, m marks, out *emitter[U])
+	// Settle does what the watermark has made due, after the batch's records have been taken in.
+	Settle(b *graph.Batch, m marks, out *emitter[U])
 }
 
 // operator runs the partitions of an operator with keyed state. A batch has two steps, since the
@@ -96,7 +96,7 @@ func (o *operator[U, P]) run(b *graph.Batch, inputs ...input[U]) *engine.Data[ti
 		}
 		out := &emitter[U]{task: t, op: o.node.Op, emit: emit}
 		t.Enter(out.op, 0)
-		o.parts[p].settle(b, o.last, out)
+		o.parts[p].Settle(b, o.last, out)
 		out.flush()
 		return out.err
 	}))

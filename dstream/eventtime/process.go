@@ -102,7 +102,7 @@ func (p *processPart[T, K, S, U]) take(b *graph.Batch, chunk []engine.Pair[K, ti
 	}
 }
 
-func (p *processPart[T, K, S, U]) settle(b *graph.Batch, m marks, out *emitter[U]) {
+func (p *processPart[T, K, S, U]) Settle(b *graph.Batch, m marks, out *emitter[U]) {
 	k, now := &p.call, b.At().UnixNano()
 	k.batch, k.marks, k.out = b.At(), m, out
 	for i := range p.batchTimers.Due(now) {

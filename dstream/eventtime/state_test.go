@@ -107,3 +107,16 @@ func TestVersion1StateGoesOn(t *testing.T) {
 		require.Equal(t, append([][]string{nil, nil}, c.Model().Rows[2:]...), outcome().Rows, name)
 	}
 }
+
+func TestCancelledTimerDoesNotFire(t *testing.T) {
+	p := streamtest.New(time.Second)
+	clicks, _ := eventtime.Assign(streamtest.Batches(p, []click{{"ann", 1}, {"bob", 1}}, []click{{"ann", 2}}), click.time)
+	out := streamtest.Record(eventtime.Process(clicks, click.user, func(k *visits, c click) {
+		if k.SetEventTimer("later", time.Unix(100, 0)); c.Second == 2 {
+			k.CancelTimer("later")
+		}
+	}, func(k *visits, _ eventtime.Timer) { k.Emit(k.Key()) }).Records())
+	require.NoError(t, p.Advance(2))
+	require.NoError(t, p.Close())
+	require.Equal(t, []string{"bob"}, out.Records())
+}

@@ -2,6 +2,7 @@ package eventtime_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -128,4 +129,24 @@ func TestBadWindowsAreRefusedAtStart(t *testing.T) {
 		require.ErrorContains(t, err, cause)
 		require.ErrorContains(t, err, "watermark_test.go:")
 	}
+}
+
+func TestDowntimeIsNoSilence(t *testing.T) {
+	p := streamtest.New(time.Second, dstream.WithCheckpoint(t.TempDir()))
+	busy, in := dstream.NewPush[click](p.Context())
+	slow, _ := dstream.NewPush[click](p.Context())
+	out := countTens(busy.Union(slow.Named("slow")))
+	require.NoError(t, p.Run(1))
+	require.NoError(t, errors.Join(p.Jump(time.Hour), p.Start(), in.Push(t.Context(), click{"ann", 1}, click{"ann", 11})))
+	require.NoError(t, p.Advance(30))
+	require.Empty(t, out.Records())
+	require.NoError(t, p.Run(31))
+	require.Len(t, out.Records(), 1)
+}
+
+func TestEndOfInputClosesWindowsAfterABatchWindow(t *testing.T) {
+	p := streamtest.New(time.Second)
+	out := countTens(dstream.Window(streamtest.Batches(p, []click{{"ann", 1}}), 3*time.Second, 3*time.Second))
+	require.NoError(t, errors.Join(p.Advance(3), p.Close()))
+	require.Len(t, out.Records(), 1)
 }

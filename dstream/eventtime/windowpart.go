@@ -83,7 +83,7 @@ func (w *windowPart[K, A, V]) place(i int, start int64, p pane[A]) {
 	}
 }
 
-func (w *windowPart[K, A, V]) settle(_ *graph.Batch, m marks, out *emitter[Result[K, V]]) {
+func (w *windowPart[K, A, V]) Settle(_ *graph.Batch, m marks, out *emitter[Result[K, V]]) {
 	slides, closed := w.slide < w.size, w.closedUpTo()
 	for i := range w.agenda.Due(m.after) {
 		var done int

@@ -129,10 +129,10 @@ var sourceScenarios = scenarios{
 
 	"compaction leaves no gap, before a read or a replay": func(t *testing.T, c *cluster) {
 		topic := c.Topic(1, "segment.ms", "1")
-		produce := func(hoursAgo time.Duration, values ...string) { // each call begins a segment
+		produce := func(hoursAgo int, values ...string) { // each call begins a segment
 			records := kafkatest.Records(topic, 0, values...)
 			for _, r := range records {
-				r.Timestamp = time.Now().Add(-hoursAgo * time.Hour)
+				r.Timestamp = time.Now().Add(-time.Duration(hoursAgo) * time.Hour)
 			}
 			c.Send(records...)
 		}

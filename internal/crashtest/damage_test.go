@@ -13,7 +13,7 @@ import (
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/vfs/vfstest"
 )
 
 // interrupted leaves a checkpoint of one word, and two more in the log.
@@ -94,7 +94,7 @@ func TestAFullDiskOrFailedFsyncRefusesInputAndLosesNothingAcknowledged(t *testin
 			in := m.counter(out)
 			batch(m, in, "mill")
 			require.NoError(t, in.Push(ctx, "mill"))
-			m.disk.SetHook(func(o vfs.Op) error {
+			m.disk.SetHook(func(o vfstest.Op) error {
 				if o.Name == op {
 					return cause
 				}

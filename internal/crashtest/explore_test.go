@@ -14,6 +14,7 @@ import (
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/vfs/vfstest"
 )
 
 // fault is what happens to one storage operation.
@@ -21,13 +22,13 @@ type fault struct {
 	name string
 	err  error
 	// reboot leaves the disk as the next process finds it.
-	reboot func(disk *vfs.Mem, seed uint64)
+	reboot func(disk *vfstest.Mem, seed uint64)
 }
 
 var (
-	ioError  = fault{"fails", syscall.EIO, func(*vfs.Mem, uint64) {}}
-	powerCut = fault{"crashes", vfs.ErrCrashed, func(disk *vfs.Mem, _ uint64) { disk.Crash() }}
-	tornCut  = fault{"crashes and keeps some", vfs.ErrCrashed, (*vfs.Mem).CrashSeeded}
+	ioError  = fault{"fails", syscall.EIO, func(*vfstest.Mem, uint64) {}}
+	powerCut = fault{"crashes", vfstest.ErrCrashed, func(disk *vfstest.Mem, _ uint64) { disk.Crash() }}
+	tornCut  = fault{"crashes and keeps some", vfstest.ErrCrashed, (*vfstest.Mem).CrashSeeded}
 )
 
 // trial is one run of a seeded script, in which one storage operation meets a fault.
@@ -51,7 +52,7 @@ type trial struct {
 // run reports whether the script has as many as n operations.
 func (f fault) run(m *machine, seed uint64, n int) (reached bool) {
 	t := &trial{machine: m, fault: f, random: rand.New(rand.NewPCG(seed, 0)), topic: newTopic(), out: newResults()}
-	m.disk.SetHook(func(op vfs.Op) error {
+	m.disk.SetHook(func(op vfstest.Op) error {
 		if op.N != n {
 			return nil
 		}
@@ -149,7 +150,7 @@ func (v *verdict) Cleanup(f func())                  { v.cleanUps = append(v.cle
 
 // explore lets every step-th operation meet the fault in turn, on the disk as wrap shows it to the job.
 // It returns the number of trials, and the first that went wrong.
-func (f fault) explore(seed uint64, step int, wrap func(*vfs.Mem) vfs.FS) (trials int, err error) {
+func (f fault) explore(seed uint64, step int, wrap func(*vfstest.Mem) vfs.FS) (trials int, err error) {
 	for n, reached := 1, true; reached; n += step {
 		v, done := &verdict{}, make(chan struct{})
 		go func() {
@@ -169,7 +170,7 @@ func (f fault) explore(seed uint64, step int, wrap func(*vfs.Mem) vfs.FS) (trial
 	return trials, nil
 }
 
-func soundDisk(disk *vfs.Mem) vfs.FS { return disk }
+func soundDisk(disk *vfstest.Mem) vfs.FS { return disk }
 
 func exploreEveryFault(t *testing.T, seed uint64, step int) {
 	for _, f := range []fault{ioError, powerCut, tornCut} {
@@ -189,7 +190,7 @@ func TestNothingIsLostOrDoubledWhicheverStorageOperationFails(t *testing.T) {
 
 // carelessDisk leaves out the fsync of the files that begin with magic, or with none that of directories.
 type carelessDisk struct {
-	*vfs.Mem
+	*vfstest.Mem
 	magic string
 }
 
@@ -229,7 +230,7 @@ func (f *carelessFile) Sync() error {
 func TestTheExplorationCatchesARemovedFsync(t *testing.T) {
 	for name, magic := range map[string]string{"log": "MRWL", "blocks": "MRBL", "state": "MRST", "directory": ""} {
 		t.Run(name, func(t *testing.T) {
-			_, err := powerCut.explore(1, thinning, func(disk *vfs.Mem) vfs.FS { return carelessDisk{disk, magic} })
+			_, err := powerCut.explore(1, thinning, func(disk *vfstest.Mem) vfs.FS { return carelessDisk{disk, magic} })
 			require.Error(t, err)
 			require.Regexp(t, "is damaged|do not belong together|elements differ", err.Error())
 		})

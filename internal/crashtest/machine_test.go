@@ -15,6 +15,7 @@ import (
 	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/internal/storage"
 	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/vfs/vfstest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -34,13 +35,13 @@ type tester interface {
 type machine struct {
 	*streamtest.Pipeline
 	t    tester
-	disk *vfs.Mem
+	disk *vfstest.Mem
 	fs   vfs.FS               // the disk as the job sees it
 	base *streamtest.Pipeline // never started: it hands on the clock
 }
 
 func newMachine(t tester) *machine {
-	m := &machine{t: t, disk: vfs.NewMem(), base: streamtest.New(time.Second)}
+	m := &machine{t: t, disk: vfstest.NewMem(), base: streamtest.New(time.Second)}
 	m.Pipeline, m.fs = m.base, m.disk
 	t.Cleanup(m.kill)
 	return m

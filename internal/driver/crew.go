@@ -106,7 +106,8 @@ func (c *crew) spawnLeader(run *graph.Run, leader *graph.Leader, outlook actors.
 	if leader.Log != nil {
 		tracker.Log, writer.Write = leader.Log, leader.WriteCheckpoint
 	}
-	for _, node := range nodes {
+	for i, node := range nodes {
+		tracker.Receivers += len(receiversOf(c.graph, i, len(nodes)))
 		tracker.BlockManagers = append(tracker.BlockManagers, node.blockManager)
 		scheduler.Executors = append(scheduler.Executors, node.executor)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/millrace/millrace/internal/retry"
 	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/vfs/vfstest"
 )
 
 const dir = "out"
@@ -68,7 +69,7 @@ func writeRest(t *testing.T, s *Sink[Commit, string]) (stored int64, err error) 
 }
 
 func operations(t *testing.T) int {
-	disk := vfs.NewMem()
+	disk := vfstest.NewMem()
 	_, err := writeRest(t, textSink(disk, dir))
 	require.NoError(t, err)
 	return disk.Ops()
@@ -76,7 +77,7 @@ func operations(t *testing.T) int {
 
 func TestAFailureOfAnyOperationIsMendedByTheNextTry(t *testing.T) {
 	for n := 1; n <= operations(t); n++ {
-		disk := vfs.NewMem()
+		disk := vfstest.NewMem()
 		s := textSink(disk, dir)
 		disk.FailAt(n, errors.New("no space left on device"))
 		_, _ = writeRest(t, s) // it fails, unless the operation only tidied up
@@ -95,12 +96,12 @@ func TestAFailureOfAnyOperationIsMendedByTheNextTry(t *testing.T) {
 func crashEverywhere(t *testing.T, ignoreFileSyncs, ignoreDirSyncs bool) error {
 	for n := range operations(t) + 1 {
 		for seed := range uint64(8) {
-			disk := vfs.NewMem()
+			disk := vfstest.NewMem()
 			disk.IgnoreSyncs(ignoreFileSyncs, ignoreDirSyncs)
-			var last vfs.Op
-			disk.SetHook(func(op vfs.Op) error {
+			var last vfstest.Op
+			disk.SetHook(func(op vfstest.Op) error {
 				if op.N > n {
-					return vfs.ErrCrashed
+					return vfstest.ErrCrashed
 				}
 				last = op
 				return nil
@@ -132,7 +133,7 @@ func TestABatchIsWholeAndOnceAfterACrashAtAnyOperation(t *testing.T) {
 }
 
 func TestFilesThatAReaderTookAreNotWrittenAgain(t *testing.T) {
-	disk := vfs.NewMem()
+	disk := vfstest.NewMem()
 	_, err := writeRest(t, textSink(disk, dir))
 	require.NoError(t, err)
 	for n := range 3 {
@@ -157,7 +158,7 @@ func (p pausing) Link(from, to string) error {
 }
 
 func TestAWriterThatWasOvertakenAddsNothing(t *testing.T) {
-	disk := vfs.NewMem()
+	disk := vfstest.NewMem()
 	stale := textSink(pausing{disk, func() {
 		_, err := writeRest(t, textSink(disk, dir))
 		require.NoError(t, err)
@@ -204,7 +205,7 @@ func TestJSONKeepsEachRecordOnALineOrRefusesTheBatch(t *testing.T) {
 		Text  string  `json:"text"`
 		Value float64 `json:"value"`
 	}
-	disk := vfs.NewMem()
+	disk := vfstest.NewMem()
 	s := New[Commit](disk, dir, JSON[row]())
 	_, err := s.Recover(t.Context(), batch(0))
 	require.NoError(t, err)

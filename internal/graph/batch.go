@@ -14,6 +14,8 @@ type Batch struct {
 	*Run
 	// Started is when building began.
 	Started time.Time
+	// Skipped is the batch time that passed with no batch before this one, as in downtime.
+	Skipped Time
 	// Starved says, once the batch is complete, that the byte budget and not the work limited its input.
 	Starved bool
 

@@ -39,6 +39,10 @@ type Run struct {
 	// Retained is the bytes of records kept beyond their batch.
 	Retained atomic.Int64
 
+	// Ending says that the latest batch was a final one.
+	Ending bool
+
+	latest  Time // the time of the latest batch, in this run or the checkpoint
 	pace    *pacer
 	batch   *Batch
 	encoded []journal.Section // set aside for the next checkpoint
@@ -47,7 +51,7 @@ type Run struct {
 // Load makes a run with the state that the plan's checkpoint holds. It writes nothing.
 func (g *Graph) Load(ctx context.Context, setup Setup) (*Run, error) {
 	r := &Run{
-		Setup: setup, Graph: g, Zero: setup.Plan.Manifest.Zero,
+		Setup: setup, Graph: g, Zero: setup.Plan.Manifest.Zero, latest: setup.Plan.Manifest.Time,
 		Env:   &engine.Env{Workers: setup.Workers, Exchange: setup.Exchange, Job: true},
 		Clock: notBefore(g.Clock, setup.Plan.Logged(), g.Interval),
 		Store: &intake.Store{Budget: intake.NewBudget(g.Memory), Log: g.Storage, SpillLimit: g.SpillLimit, Logger: g.Logger},
@@ -95,8 +99,8 @@ func (r *Run) GenerateJobs(_ context.Context, allocated messages.Batch) ([]messa
 	if err := r.Graph.Faults(); err != nil {
 		return nil, err
 	}
-	b := &Batch{Batch: allocated, Run: r, Started: r.Clock.Now()}
-	r.batch = b
+	b := &Batch{Batch: allocated, Run: r, Started: r.Clock.Now(), Skipped: allocated.Time - r.latest - r.Plan.Manifest.Interval}
+	r.batch, r.latest, r.Ending = b, b.Time, b.Final
 	r.pace.begin(b.Time)
 	r.Graph.observed().BatchStarted(b)
 	for _, n := range r.Graph.live {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -319,7 +320,8 @@ func (b *Buffer[T]) Sync(ctx context.Context) error {
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	case <-b.cfg.Context.Done():
-		err = errors.Join(ErrNotRunning, context.Cause(b.cfg.Context))
+		// Not ErrNotRunning, which says that nothing was taken.
+		err = fmt.Errorf("dstream: the run ended while input was being logged: %w", context.Cause(b.cfg.Context))
 	}
 	select {
 	case <-latest.done:

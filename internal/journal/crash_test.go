@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/vfs/vfstest"
 	"github.com/millrace/millrace/messages"
 )
 
@@ -17,7 +17,7 @@ var errFull = errors.New("no space left")
 
 // job stands in for the engine. Its state is the list of the texts that it has consumed.
 type job struct {
-	disk  *vfs.Mem
+	disk  *vfstest.Mem
 	sent  int
 	acked []string
 
@@ -135,9 +135,9 @@ var scenarios = map[string]scenario{
 }
 
 // explore returns the first violation, or else how many operations there were.
-func (s scenario) explore(fault error, powerCut bool, prepare func(*vfs.Mem)) (int, error) {
+func (s scenario) explore(fault error, powerCut bool, prepare func(*vfstest.Mem)) (int, error) {
 	for n := 1; ; n++ {
-		j := &job{disk: vfs.NewMem()}
+		j := &job{disk: vfstest.NewMem()}
 		prepare(j.disk)
 		if err := s.before(j); err != nil {
 			return n, err
@@ -166,10 +166,10 @@ func TestNothingIsLostOrDoubledWhicheverOperationFails(t *testing.T) {
 		for _, c := range []struct {
 			fault    error
 			powerCut bool
-		}{{errFull, false}, {errFull, true}, {vfs.ErrCrashed, true}} {
+		}{{errFull, false}, {errFull, true}, {vfstest.ErrCrashed, true}} {
 			t.Run(fmt.Sprintf("%s, %v, power cut %v", name, c.fault, c.powerCut), func(t *testing.T) {
 				t.Parallel()
-				operations, err := s.explore(c.fault, c.powerCut, func(*vfs.Mem) {})
+				operations, err := s.explore(c.fault, c.powerCut, func(*vfstest.Mem) {})
 				require.NoError(t, err)
 				require.Greater(t, operations, 80)
 			})
@@ -179,7 +179,7 @@ func TestNothingIsLostOrDoubledWhicheverOperationFails(t *testing.T) {
 
 func TestExplorationNoticesAMissingSync(t *testing.T) {
 	for _, files := range []bool{true, false} {
-		_, err := scenarios["from nothing"].explore(vfs.ErrCrashed, true, func(disk *vfs.Mem) { disk.IgnoreSyncs(files, !files) })
+		_, err := scenarios["from nothing"].explore(vfstest.ErrCrashed, true, func(disk *vfstest.Mem) { disk.IgnoreSyncs(files, !files) })
 		require.Error(t, err, "ignoring the syncs of files: %v", files)
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/vfs/vfstest"
 	"github.com/millrace/millrace/messages"
 )
 
@@ -164,7 +164,7 @@ func TestWhatCouldNotBeRecoveredIsNotWritten(t *testing.T) {
 }
 
 func TestAppendRunsBesideCheckpoint(t *testing.T) {
-	s := storage.Dir(vfs.NewMem(), "job")
+	s := storage.Dir(vfstest.NewMem(), "job")
 	l := claim(t, s)
 	var want []string
 	logged := make(chan messages.Time, 100)

@@ -29,6 +29,7 @@ func AppendLines[T any](dst []byte, records []T) []byte {
 	return dst
 }
 
+//nolint:unused // AppendLines calls it through an interface
 func (Pair[K, V]) appendLines(dst []byte, pairs []Pair[K, V]) []byte {
 	for i := range pairs {
 		dst = AppendText(append(dst, '('), &pairs[i].Key)

@@ -13,6 +13,7 @@ import (
 	"github.com/millrace/millrace/internal/storage"
 	"github.com/millrace/millrace/internal/storage/storagetest"
 	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/vfs/vfstest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -21,7 +22,7 @@ func TestContract(t *testing.T) {
 	path := func() string { return filepath.Join(t.TempDir(), "not", "there") }
 	for name, open := range map[string]func() storage.Storage{
 		"OS":      func() storage.Storage { return storage.Dir(vfs.OS, path()) },
-		"Mem":     func() storage.Storage { return storage.Dir(vfs.NewMem(), "not/there") },
+		"Mem":     func() storage.Storage { return storage.Dir(vfstest.NewMem(), "not/there") },
 		"Scratch": func() storage.Storage { return storage.Scratch(path()) },
 	} {
 		t.Run(name, func(t *testing.T) { storagetest.Run(t, open) })
@@ -38,7 +39,7 @@ func TestReadingMakesNoDirectory(t *testing.T) {
 }
 
 func TestSecondHolderIsRefusedByName(t *testing.T) {
-	for _, disk := range []vfs.FS{vfs.OS, vfs.NewMem()} {
+	for _, disk := range []vfs.FS{vfs.OS, vfstest.NewMem()} {
 		path := filepath.Join(t.TempDir(), "job")
 		unlock, err := storage.Dir(disk, path).Lock()
 		require.NoError(t, err)
@@ -54,7 +55,7 @@ func TestSecondHolderIsRefusedByName(t *testing.T) {
 }
 
 func TestNamesStayInsideTheDirectory(t *testing.T) {
-	dir := storage.Dir(vfs.NewMem(), "job")
+	dir := storage.Dir(vfstest.NewMem(), "job")
 	for _, name := range []string{"", "..", "../other", `a\b`, ".lock"} {
 		require.ErrorIs(t, dir.Put(t.Context(), name), fs.ErrInvalid)
 		require.ErrorIs(t, dir.Delete(t.Context(), name), fs.ErrInvalid)
@@ -62,14 +63,14 @@ func TestNamesStayInsideTheDirectory(t *testing.T) {
 }
 
 func TestRemoveTemporariesTakesOnlyOurs(t *testing.T) {
-	disk := vfs.NewMem()
+	disk := vfstest.NewMem()
 	dir := storage.Dir(disk, "job")
 	require.NoError(t, dir.Put(t.Context(), "kept"))
 	for _, name := range []string{".millrace-notes.tmp", "notes.tmp"} {
 		_, err := disk.Create("job/" + name)
 		require.NoError(t, err)
 	}
-	disk.SetHook(func(op vfs.Op) error {
+	disk.SetHook(func(op vfstest.Op) error {
 		if op.Name == "write" || op.Name == "remove" {
 			return errors.New("the disk is failing")
 		}
@@ -90,7 +91,7 @@ func TestRemoveTemporariesTakesOnlyOurs(t *testing.T) {
 func TestPutIsAtomicAndDurableAtEveryCrash(t *testing.T) {
 	for n, done := 1, false; !done; n++ {
 		for seed := range uint64(16) {
-			disk := vfs.NewMem()
+			disk := vfstest.NewMem()
 			dir := storage.Dir(disk, "job")
 			require.NoError(t, dir.Create(t.Context(), "a", []byte("old")))
 			disk.CrashAt(n)

@@ -37,7 +37,7 @@ func (osFS) Read(path string, offset, length int64) (data []byte, err error) {
 	if offset < 0 {
 		return nil, &fs.PathError{Op: "read", Path: path, Err: fs.ErrInvalid}
 	}
-	from, to := clip(info.Size(), offset, length)
+	from, to := Clip(info.Size(), offset, length)
 	data = make([]byte, to-from)
 	n, err := file.ReadAt(data, from)
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -1,7 +1,7 @@
 // Package vfs is the part of a file system that durable code needs, so that tests can put
 // a disk that crashes in its place.
 //
-// Use [OS] in production and [NewMem] in tests. A file's data is durable after [File.Sync],
+// Use [OS] in production and package vfstest in tests. A file's data is durable after [File.Sync],
 // and its name after [FS.SyncDir]; a crash may keep or lose anything else.
 package vfs
 
@@ -43,8 +43,8 @@ type File interface {
 	Sync() error
 }
 
-// clip returns the bounds of a read within a file of the given size.
-func clip(size, offset, length int64) (from, to int64) {
+// Clip returns the bounds of a read within a file of the given size.
+func Clip(size, offset, length int64) (from, to int64) {
 	from = min(offset, size)
 	if length < 0 || length > size-from {
 		return from, size

@@ -46,7 +46,7 @@ type Run struct {
 type Partition struct {
 	Origin     engine.Origin
 	Last, High int64         // as in a Run of all its records; Never if it has had none
-	Heard      messages.Time // the batch of its last record, or in which it appeared
+	Heard      messages.Time // the batch of its last record, or in which it appeared, plus the time skipped since
 }
 
 // Progress is a watermark with all that it depends on. It is stored.
@@ -68,9 +68,10 @@ func (s Progress) Equal(other Progress) bool {
 
 // Batch is what one batch says about a stream.
 type Batch struct {
-	Time messages.Time
-	Runs []Run                      // each partition's in order
-	Open []messages.PartitionStatus // the partitions that may still deliver
+	Time    messages.Time
+	Skipped messages.Time              // how long nobody was listening before it, which is no silence
+	Runs    []Run                      // each partition's in order
+	Open    []messages.PartitionStatus // the partitions that may still deliver
 }
 
 // Step is the outcome of a batch.
@@ -121,7 +122,7 @@ func (p *Policy) Advance(before Progress, b Batch) Step {
 func (p *Policy) follow(known []Partition, b Batch) []Partition {
 	parts, index := slices.Clone(known), make(map[engine.Origin]int, len(known))
 	for i, part := range parts {
-		index[part.Origin] = i
+		index[part.Origin], parts[i].Heard = i, part.Heard+b.Skipped
 	}
 	find := func(origin engine.Origin) *Partition {
 		i, ok := index[origin]

@@ -1,4 +1,5 @@
-package vfs
+// Package vfstest is a disk in memory that fails and crashes on demand. Begin with [NewMem].
+package vfstest
 
 import (
 	"io/fs"
@@ -6,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/millrace/millrace/internal/vfs"
 )
 
 // Mem is a disk in memory that forgets, in a crash, whatever was not synced.
@@ -109,8 +112,8 @@ func (m *Mem) mkdirAll(path string) {
 	}
 }
 
-// Create implements [FS].
-func (m *Mem) Create(path string) (File, error) {
+// Create implements [vfs.FS].
+func (m *Mem) Create(path string) (vfs.File, error) {
 	file := &memFile{disk: m, path: path, node: &inode{}}
 	err := m.do("create", path, func() error {
 		file.boot = m.boot
@@ -122,7 +125,7 @@ func (m *Mem) Create(path string) (File, error) {
 	return file, nil
 }
 
-// Read implements [FS].
+// Read implements [vfs.FS].
 func (m *Mem) Read(path string, offset, length int64) (data []byte, err error) {
 	err = m.do("read", path, func() error {
 		node, err := m.find(path)
@@ -132,14 +135,14 @@ func (m *Mem) Read(path string, offset, length int64) (data []byte, err error) {
 		if offset < 0 {
 			return fs.ErrInvalid
 		}
-		from, to := clip(int64(len(node.data)), offset, length)
+		from, to := vfs.Clip(int64(len(node.data)), offset, length)
 		data = append([]byte{}, node.data[from:to]...)
 		return nil
 	})
 	return data, err
 }
 
-// Link implements [FS].
+// Link implements [vfs.FS].
 func (m *Mem) Link(from, to string) error {
 	return m.do("link", to, func() error {
 		node, err := m.find(from)
@@ -150,7 +153,7 @@ func (m *Mem) Link(from, to string) error {
 	})
 }
 
-// Rename implements [FS].
+// Rename implements [vfs.FS].
 func (m *Mem) Rename(from, to string) error {
 	return m.do("rename", to, func() error {
 		node, err := m.find(from)
@@ -165,7 +168,7 @@ func (m *Mem) Rename(from, to string) error {
 	})
 }
 
-// Remove implements [FS].
+// Remove implements [vfs.FS].
 func (m *Mem) Remove(path string) error {
 	return m.do("remove", path, func() error {
 		if _, err := m.find(path); err != nil {
@@ -176,7 +179,7 @@ func (m *Mem) Remove(path string) error {
 	})
 }
 
-// MkdirAll implements [FS].
+// MkdirAll implements [vfs.FS].
 func (m *Mem) MkdirAll(path string) error {
 	return m.do("mkdir", path, func() error {
 		m.mkdirAll(path)
@@ -184,7 +187,7 @@ func (m *Mem) MkdirAll(path string) error {
 	})
 }
 
-// ReadDir implements [FS].
+// ReadDir implements [vfs.FS].
 func (m *Mem) ReadDir(path string) (names []string, err error) {
 	err = m.do("readdir", path, func() error {
 		dir := m.dirs[filepath.Clean(path)]
@@ -197,7 +200,7 @@ func (m *Mem) ReadDir(path string) (names []string, err error) {
 	return names, err
 }
 
-// SyncDir implements [FS].
+// SyncDir implements [vfs.FS].
 func (m *Mem) SyncDir(path string) error {
 	return m.do("syncdir", path, func() error {
 		dir := m.dirs[filepath.Clean(path)]
@@ -211,7 +214,7 @@ func (m *Mem) SyncDir(path string) error {
 	})
 }
 
-// Lock implements [FS].
+// Lock implements [vfs.FS].
 func (m *Mem) Lock(path string) (unlock func() error, err error) {
 	path = filepath.Clean(path)
 	err = m.do("lock", path, func() error {
@@ -219,7 +222,7 @@ func (m *Mem) Lock(path string) (unlock func() error, err error) {
 			return fs.ErrNotExist
 		}
 		if m.locks[path] {
-			return ErrLocked
+			return vfs.ErrLocked
 		}
 		m.locks[path] = true
 		boot := m.boot

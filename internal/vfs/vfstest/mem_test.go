@@ -1,4 +1,4 @@
-package vfs_test
+package vfstest_test
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/vfs/vfstest"
 )
 
 // write makes a file with a synced part and an unsynced part.
@@ -39,7 +40,7 @@ func contents(t *testing.T, disk vfs.FS, dir string) map[string]string {
 }
 
 func TestMemBehavesLikeOS(t *testing.T) {
-	for _, disk := range []vfs.FS{vfs.OS, vfs.NewMem()} {
+	for _, disk := range []vfs.FS{vfs.OS, vfstest.NewMem()} {
 		dir := filepath.Join(t.TempDir(), "x", "y")
 		at := func(name string) string { return filepath.Join(dir, name) }
 		_, err := disk.Create(at("a"))
@@ -58,8 +59,8 @@ func TestMemBehavesLikeOS(t *testing.T) {
 	}
 }
 
-func unsyncedDisk(t *testing.T) *vfs.Mem {
-	disk := vfs.NewMem()
+func unsyncedDisk(t *testing.T) *vfstest.Mem {
+	disk := vfstest.NewMem()
 	write(t, disk, "kept", "safe", "12")
 	write(t, disk, "removed", "back", "")
 	require.NoError(t, disk.SyncDir("."))
@@ -90,14 +91,14 @@ func TestSeededCrashReachesEveryOutcomeAndRepeats(t *testing.T) {
 }
 
 func TestCrashVoidsLocksAndOpenFiles(t *testing.T) {
-	disk := vfs.NewMem()
+	disk := vfstest.NewMem()
 	stale, err := disk.Lock("lock")
 	require.NoError(t, err)
 	file, err := disk.Create("open")
 	require.NoError(t, err)
 	disk.Crash()
 
-	require.ErrorIs(t, file.Sync(), vfs.ErrCrashed)
+	require.ErrorIs(t, file.Sync(), vfstest.ErrCrashed)
 	_, err = disk.Lock("lock")
 	require.NoError(t, err)
 	require.NoError(t, stale())
@@ -106,19 +107,19 @@ func TestCrashVoidsLocksAndOpenFiles(t *testing.T) {
 }
 
 func TestFailureHitsOnceAndCrashLasts(t *testing.T) {
-	disk, full := vfs.NewMem(), errors.New("full")
+	disk, full := vfstest.NewMem(), errors.New("full")
 	disk.FailAt(2, full)
 	require.NoError(t, disk.SyncDir("."))
 	require.ErrorIs(t, disk.SyncDir("."), full)
 	require.NoError(t, disk.SyncDir("."))
 
 	disk.CrashAt(1)
-	require.ErrorIs(t, disk.SyncDir("."), vfs.ErrCrashed)
-	require.ErrorIs(t, disk.SyncDir("."), vfs.ErrCrashed)
+	require.ErrorIs(t, disk.SyncDir("."), vfstest.ErrCrashed)
+	require.ErrorIs(t, disk.SyncDir("."), vfstest.ErrCrashed)
 	require.True(t, disk.Down())
 	disk.Crash()
 	require.NoError(t, disk.SyncDir("."))
 
 	disk.Halt()
-	require.ErrorIs(t, disk.SyncDir("."), vfs.ErrCrashed)
+	require.ErrorIs(t, disk.SyncDir("."), vfstest.ErrCrashed)
 }
