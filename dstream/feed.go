@@ -21,8 +21,8 @@ type Feed[T, P any] struct {
 	positions map[string]P
 }
 
-// Finished is the lag of a partition that will deliver no more, and so holds back no watermark.
-const Finished = -1
+// LagFinished is the lag of a partition that will deliver no more, and so holds back no watermark.
+const LagFinished = -1
 
 // Positions returns where to go on in each partition that has been emitted for, by this run or an
 // earlier one. On a cluster, read only the partitions that are this node's by [Feed.Node].
@@ -45,7 +45,7 @@ func (f *Feed[T, P]) Room(ctx context.Context) (bytes int, err error) { return f
 // Emit adds the records of a span to the next batch, waiting while the job has no room, and moves the
 // partition's position to span.To. There may be no records, and they must not change afterwards. lag is
 // how much the partition has after the span, in a unit of the source's choice; 0 if it is caught up,
-// or [Finished]. After an error nothing was added.
+// or [LagFinished]. After an error nothing was added.
 func (f *Feed[T, P]) Emit(ctx context.Context, span Span[P], records []T, lag int64) (err error) {
 	load := f.source.format.Load(records)
 	load.Span, load.Lag = &messages.Span{Partition: span.Partition}, lag
@@ -60,7 +60,7 @@ func (f *Feed[T, P]) Emit(ctx context.Context, span Span[P], records []T, lag in
 
 // Forget drops the position of a partition that no longer exists.
 func (f *Feed[T, P]) Forget(ctx context.Context, partition string) error {
-	load := intake.Load[T]{Span: &messages.Span{Partition: partition}, Lag: Finished}
+	load := intake.Load[T]{Span: &messages.Span{Partition: partition}, Lag: LagFinished}
 	return f.add(ctx, load, func() { delete(f.positions, partition) })
 }
 

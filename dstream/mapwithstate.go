@@ -35,8 +35,8 @@ func (s *State[S]) Remove() { s.value, s.exists = *new(S), false }
 // removed when the call returns, whatever it does.
 func (s *State[S]) TimingOut() bool { return s.timingOut }
 
-// Time returns the time of the batch.
-func (s *State[S]) Time() time.Time { return s.time }
+// BatchTime returns the time of the batch.
+func (s *State[S]) BatchTime() time.Time { return s.time }
 
 // StateOption is a setting of [MapWithState].
 type StateOption func(*stateSettings)

@@ -25,12 +25,14 @@ func (f ReceiverFunc[T]) Receive(ctx context.Context, out *Collector[T]) error {
 // FromReceiver returns the stream of the records that r stores. On a cluster r runs on one node.
 func FromReceiver[T any](c *Context, r Receiver[T], options ...SourceOption) *DStream[T] {
 	format := graph.Records[T]()
-	return newInput(c, graph.InputSpec[T]{
+	s := newInput(c, graph.InputSpec[T]{
 		Kind: "FromReceiver", Format: format,
 		Read: func(ctx context.Context, run *graph.Run, out *intake.Buffer[T]) error {
 			return r.Receive(ctx, &Collector[T]{input: ctx, run: run.Lifetime, buffer: out, load: format.Load})
 		},
 	}, newSourceSettings(options))
+	validate(s.node(), r)
+	return s
 }
 
 // Collector takes a [Receiver]'s records. It is safe for concurrent use.

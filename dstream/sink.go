@@ -53,6 +53,7 @@ func (s *DStream[T]) WriteTo(sink Sink[T]) *Output {
 	w.node = &o.node
 	w.node.Keep(graph.LedgerTable, &w.ledger)
 	w.node.Open = w.open
+	validate(w.node, sink)
 	if sink == nil {
 		w.node.Faultf("the sink is nil")
 	}

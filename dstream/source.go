@@ -17,7 +17,7 @@ import (
 
 // Source is input that can be read again, such as files or a Kafka topic. It has named partitions,
 // each with positions of type P, and a checkpoint logs only the positions. P is stored like state, so
-// its fields must be exported. A source may also be a [Committer].
+// its fields must be exported. A source may also be a [Committer] and a [Validator].
 //
 // If a source is an io.Closer, it is closed when the job ends or a cluster changes; Read may follow.
 type Source[T, P any] interface {
@@ -65,6 +65,7 @@ func fromSource[T, P any](c *Context, kind string, format graph.Format[T], sourc
 		},
 	}, settings)
 	s.node = out.node()
+	validate(s.node, source)
 	s.node.Keep("positions", &s.consumed)
 	var err error
 	if s.codec, err = codec.For[P](); err != nil {

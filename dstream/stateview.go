@@ -34,7 +34,7 @@ func (ks *KeyedState[K, S]) View() *StateView[K, S] {
 }
 
 // Get returns a copy of key's state as of the last completed batch, or of the checkpoint before the
-// first. It never waits for a batch or a sink.
+// first. It never waits, so it stands still while a sink holds a batch up.
 func (v *StateView[K, S]) Get(key K) (state S, ok bool) {
 	v.mu.RLock()
 	defer v.mu.RUnlock()

@@ -11,8 +11,8 @@ type Order bool
 
 // The directions.
 const (
-	Ascending  Order = true
-	Descending Order = false
+	Ascending  Order = false
+	Descending Order = true
 )
 
 // SortFunc sorts by a function like that of slices.SortFunc. Equal records keep their order.

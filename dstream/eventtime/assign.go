@@ -14,7 +14,7 @@ type WatermarkOption func(*watermarkSettings)
 
 type watermarkSettings struct {
 	lateness, idle, ahead time.Duration
-	aheadSet              bool
+	aheadSet, drift       bool
 }
 
 // WithLateness keeps the watermark d behind the latest event time, so that records may come out of order by
@@ -28,6 +28,11 @@ func WithLateness(d time.Duration) WatermarkOption {
 func WithIdleTimeout(d time.Duration) WatermarkOption {
 	return func(s *watermarkSettings) { s.idle = d }
 }
+
+// WithIdleAdvance moves the watermark on at the pace of the job's clock while all partitions are idle, so
+// that the last windows close and event timers fire on a quiet stream. Downtime does not count. Records
+// that were held up on their way for longer than the lateness are then late. By default it stays.
+func WithIdleAdvance() WatermarkOption { return func(s *watermarkSettings) { s.drift = true } }
 
 // WithMaxAhead guards against records with a wrong date; by default d is 24 hours. A record more than d
 // ahead of its batch's time is rejected. One more than d ahead of both its neighbours in its source

@@ -19,7 +19,7 @@ type clock struct {
 	policy  watermark.Policy
 	rejects bool // records far ahead of their batch
 	stored  state.Shared[string, watermark.Progress]
-	warned  graph.Time // when a rejection was last logged
+	warned  graph.Time // when records that were set aside were last logged
 
 	// These are set when the graph is frozen.
 	sources []*graph.Node
@@ -46,6 +46,7 @@ const progressKey = "progress"
 func newClock(n *graph.Node, s watermarkSettings) *clock {
 	c := &clock{node: n, rejects: n.Graph.WallClock || s.aheadSet, policy: watermark.Policy{
 		Lateness: length(n, "WithLateness", s.lateness, 0),
+		Drift:    s.drift,
 		Leap:     length(n, "WithMaxAhead", s.ahead, time.Millisecond),
 		Idle:     graph.Time(length(n, "WithIdleTimeout", s.idle, time.Millisecond) / int64(time.Millisecond)),
 	}}
@@ -97,15 +98,22 @@ func (c *clock) begin(b *graph.Batch, homes []int) {
 }
 
 func (c *clock) count(b *graph.Batch) {
-	var rejected int64
+	var late, rejected int64
 	for _, seen := range c.seen {
-		c.node.Counters.Late.Add(seen.late)
-		rejected += seen.rejected
+		late, rejected = late+seen.late, rejected+seen.rejected
 	}
-	if c.node.Counters.Rejected.Add(rejected); rejected > 0 && (c.warned == 0 || graph.Duration(b.Time-c.warned) >= time.Minute) {
-		c.warned = b.Time
-		b.Graph.Logger.Warn("rejected records whose event time is unset or too far ahead; see eventtime.WithMaxAhead",
-			"stream", c.node.Op.Name, "records", rejected, "limit", time.Duration(c.policy.Leap))
+	c.node.Counters.Late.Add(late)
+	c.node.Counters.Rejected.Add(rejected)
+	if late+rejected == 0 || c.warned != 0 && graph.Duration(b.Time-c.warned) < time.Minute {
+		return
+	}
+	log := b.Graph.Logger.With("stream", c.node.Op.Name)
+	if c.warned = b.Time; late > 0 {
+		log.Warn("records are behind the watermark; see eventtime.WithLateness", "records", late, "watermark", markTime(c.before.Mark))
+	}
+	if rejected > 0 {
+		log.Warn("rejected records whose event time is unset or too far ahead; see eventtime.WithMaxAhead",
+			"records", rejected, "limit", time.Duration(c.policy.Leap))
 	}
 }
 

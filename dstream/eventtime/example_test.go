@@ -3,6 +3,9 @@ package eventtime_test
 import (
 	"fmt"
 	"log"
+	"maps"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/millrace/millrace/dstream"
@@ -154,15 +157,15 @@ func ExampleLeftOuterJoin() {
 	// 2s: [bob bought: false]
 }
 
-// An alert for a user who has been silent for 90 seconds. A batch timer fires even if no record at all arrives.
+// An alert for a user who has been silent for 90 seconds, also when all are.
 func ExampleProcess() {
 	p := streamtest.New(time.Minute)
 	input := streamtest.Batches(p, []click{{"ann", 50}, {"bob", 55}}, []click{{"ann", 110}})
-	clicks, _ := eventtime.Assign(input, click.time)
+	clicks, _ := eventtime.Assign(input, click.time, eventtime.WithIdleTimeout(10*time.Second), eventtime.WithIdleAdvance())
 	alerts := eventtime.Process(clicks, click.user,
 		func(k *eventtime.Keyed[string, int64, string], c click) {
 			k.Update(c.Second)
-			k.SetBatchTimer("silence", k.BatchTime().Add(90*time.Second))
+			k.SetEventTimer("silence", k.Time().Add(90*time.Second))
 		},
 		func(k *eventtime.Keyed[string, int64, string], _ eventtime.Timer) {
 			last, _ := k.Get()
@@ -236,4 +239,43 @@ func ExampleStream_Filter() {
 	streamtest.Print(views.Filter(func(c click) bool { return c.Second > 0 }).Records())
 	play(p, 0)
 	// Output: 1s: [{bob 5}]
+}
+
+// latencies counts milliseconds in buckets 2% wide. Histograms merge, and percentiles do not.
+type latencies struct{ Buckets map[int]int }
+
+func (l *latencies) add(millis float64) {
+	l.merge(&latencies{map[int]int{int(math.Ceil(math.Log(max(millis, 1)) / math.Log(1.02))): 1}})
+}
+
+func (l *latencies) merge(other *latencies) {
+	if l.Buckets == nil {
+		l.Buckets = map[int]int{}
+	}
+	for bucket, n := range other.Buckets {
+		l.Buckets[bucket] += n
+	}
+}
+
+func (l *latencies) p99() float64 {
+	all, seen := 0, 0
+	for _, n := range l.Buckets {
+		all += n
+	}
+	for _, bucket := range slices.Sorted(maps.Keys(l.Buckets)) {
+		if seen += l.Buckets[bucket]; 100*seen >= 99*all {
+			return math.Round(math.Pow(1.02, float64(bucket)))
+		}
+	}
+	return 0
+}
+
+func ExampleAggregate_percentile() {
+	p := streamtest.New(time.Second)
+	input := streamtest.Batches(p, append(slices.Repeat([]float64{10}, 98), 30, 900))
+	timed, _ := eventtime.Assign(input, func(float64) time.Time { return time.Unix(0, 0) })
+	show(eventtime.Aggregate(timed, func(float64) string { return "/pay" }, eventtime.Tumbling(time.Minute),
+		(*latencies).add, (*latencies).merge, (*latencies).p99))
+	play(p, 0)
+	// Output: 1s: [/pay[0,60)=30]
 }

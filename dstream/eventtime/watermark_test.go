@@ -150,3 +150,12 @@ func TestEndOfInputClosesWindowsAfterABatchWindow(t *testing.T) {
 	require.NoError(t, errors.Join(p.Advance(3), p.Close()))
 	require.Len(t, out.Records(), 1)
 }
+
+func TestIdleAdvanceClosesTheLastWindowAndSkipsDowntime(t *testing.T) {
+	p := streamtest.New(time.Second, dstream.WithCheckpoint(t.TempDir()))
+	out := countTens(streamtest.Batches(p, []click{{"ann", 3}}), eventtime.WithIdleTimeout(time.Second), eventtime.WithIdleAdvance())
+	require.NoError(t, errors.Join(p.Run(3), p.Jump(time.Hour), p.Advance(3)))
+	require.Empty(t, out.Records(), "seven batches have run, so it is second 9")
+	require.NoError(t, p.Run(1))
+	require.Len(t, out.Records(), 1)
+}

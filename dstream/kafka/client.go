@@ -19,12 +19,6 @@ import (
 
 // newClient returns a client with the user's options over the defaults. Its errors are permanent.
 func newClient(brokers []string, options []kgo.Opt, defaults ...kgo.Opt) (*kgo.Client, error) {
-	if len(brokers) == 0 || slices.Contains(brokers, "") {
-		return nil, permanentf("Brokers is %q; give at least one address, as host:port", brokers)
-	}
-	if slices.ContainsFunc(brokers, func(address string) bool { return strings.ContainsAny(address, "/, ") }) {
-		return nil, permanentf("Brokers has a URL, a comma or a space; use host:port, in strings of one address each")
-	}
 	client, err := kgo.NewClient(slices.Concat(defaults, options, []kgo.Opt{kgo.SeedBrokers(brokers...)})...)
 	if err != nil {
 		return nil, permanentf("bad Brokers or Options: %w", err)
@@ -159,4 +153,14 @@ func pause(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+func checkBrokers(brokers []string) error {
+	if len(brokers) == 0 || slices.Contains(brokers, "") {
+		return permanentf("Brokers is %q; give at least one address, as host:port", brokers)
+	}
+	if slices.ContainsFunc(brokers, func(address string) bool { return strings.ContainsAny(address, "/, ") }) {
+		return permanentf("Brokers has a URL, a comma or a space; use host:port, in strings of one address each")
+	}
+	return nil
 }

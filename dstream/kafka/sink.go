@@ -15,7 +15,8 @@ import (
 	"github.com/millrace/millrace/dstream"
 )
 
-// SinkConfig says where a [Sink] writes. A mistake in it ends the job at its first batch.
+// SinkConfig says where a [Sink] writes. Start reports a mistake in it, unless it takes the client
+// or the server to tell; that ends the job just afterwards.
 type SinkConfig struct {
 	// Brokers has the host:port of at least one broker.
 	Brokers []string
@@ -94,7 +95,8 @@ func (s *sink) takeOver(ctx context.Context, c dstream.Commit) error {
 	return s.readLast(ctx, ledger, c)
 }
 
-func (s *sink) connect(output string) error {
+// Validate implements [dstream.Validator].
+func (s *sink) Validate() error {
 	if err := checkTopicName("Topic", s.cfg.Topic); err != nil {
 		return err
 	}
@@ -104,6 +106,10 @@ func (s *sink) connect(output string) error {
 	if s.cfg.Ledger == s.cfg.Topic {
 		return permanentf("Ledger and Topic are both %q; give the ledger a topic of its own", s.cfg.Topic)
 	}
+	return checkBrokers(s.cfg.Brokers)
+}
+
+func (s *sink) connect(output string) error {
 	producer, err := newClient(s.cfg.Brokers, s.cfg.Options,
 		kgo.TransactionalID("millrace/"+s.key(output)), kgo.TransactionTimeout(transactionTimeout),
 		kgo.MetadataMinAge(250*time.Millisecond))

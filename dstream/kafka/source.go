@@ -18,7 +18,8 @@ import (
 	"github.com/millrace/millrace/dstream"
 )
 
-// SourceConfig says what a [Source] reads. A mistake in it ends the job as soon as it has started.
+// SourceConfig says what a [Source] reads. Start reports a mistake in it, unless it takes the client
+// or the server to tell; that ends the job just afterwards.
 type SourceConfig struct {
 	// Brokers has the host:port of at least one broker.
 	Brokers []string
@@ -105,15 +106,20 @@ func newSource(cfg SourceConfig) *source {
 	return &source{cfg: cfg, initial: map[string]int32{}}
 }
 
-func (s *source) connect() (*kgo.Client, error) {
+// Validate implements [dstream.Validator].
+func (s *source) Validate() error {
 	if len(s.cfg.Topics) == 0 {
-		return nil, permanentf("Topics is empty; name at least one")
+		return permanentf("Topics is empty; name at least one")
 	}
 	for _, name := range s.cfg.Topics {
 		if err := checkTopicName("Topics", name); err != nil {
-			return nil, err
+			return err
 		}
 	}
+	return checkBrokers(s.cfg.Brokers)
+}
+
+func (s *source) connect() (*kgo.Client, error) {
 	return newClient(s.cfg.Brokers, s.cfg.Options,
 		kgo.FetchMaxBytes(8<<20), kgo.FetchMaxWait(500*time.Millisecond),
 		kgo.MetadataMaxAge(5*time.Second), kgo.MetadataMinAge(10*time.Millisecond))

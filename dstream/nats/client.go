@@ -35,9 +35,6 @@ type client struct {
 }
 
 func (e endpoint) connect() (*client, error) {
-	if e.url == "" {
-		return nil, permanentf("URL is empty; give one such as nats://host:4222")
-	}
 	closed, markClosed := context.WithCancel(context.Background())
 	configured := false
 	conn, err := nats.Connect(e.url, slices.Concat(
@@ -160,4 +157,12 @@ func (e endpoint) judge(err error) error {
 
 func permanentf(format string, args ...any) error {
 	return dstream.Permanent(fmt.Errorf(format, args...))
+}
+
+// Validate implements [dstream.Validator].
+func (e endpoint) Validate() error {
+	if e.url == "" {
+		return errors.New("nats: URL is empty; give one such as nats://host:4222")
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package nats
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,7 +12,8 @@ import (
 	"github.com/millrace/millrace/dstream"
 )
 
-// SinkConfig says where a [Sink] writes. A mistake in it ends the job at its first batch.
+// SinkConfig says where a [Sink] writes. Start reports a mistake in it, unless it takes the client
+// or the server to tell; that ends the job just afterwards.
 type SinkConfig struct {
 	// URL has the address of at least one server, such as nats://host:4222, with commas between several.
 	URL string
@@ -63,17 +65,21 @@ type sink[T any] struct {
 	stored     []bool
 }
 
+// Validate implements [dstream.Validator].
+func (s *sink[T]) Validate() error {
+	switch {
+	case s.message == nil:
+		return s.judge(errors.New("the function for the messages is nil"))
+	case s.ledgerName == s.stream:
+		return s.judge(errors.New("it is also the Ledger; give the ledger a stream of its own"))
+	}
+	return s.endpoint.Validate()
+}
+
 // Recover implements [dstream.Sink].
 func (s *sink[T]) Recover(ctx context.Context, c dstream.Commit) (last dstream.Commit, err error) {
-	switch s.drop(); {
-	case s.message == nil:
-		err = permanentf("the function for the messages is nil")
-	case s.ledgerName == s.stream:
-		err = permanentf("it is also the Ledger; give the ledger a stream of its own")
-	default:
-		s.client, err = s.connect()
-	}
-	if err != nil {
+	s.drop()
+	if s.client, err = s.connect(); err != nil {
 		return last, s.judge(err)
 	}
 	err = s.try(ctx, func(ctx context.Context) (err error) {

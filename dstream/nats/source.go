@@ -11,7 +11,8 @@ import (
 	"github.com/millrace/millrace/dstream"
 )
 
-// SourceConfig says what a [Source] reads. A mistake in it ends the job as soon as it has started.
+// SourceConfig says what a [Source] reads. Start reports a mistake in it, unless it takes the client
+// or the server to tell; that ends the job just afterwards.
 type SourceConfig struct {
 	// URL has the address of at least one server, such as nats://host:4222, with commas between several.
 	URL string

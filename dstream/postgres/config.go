@@ -12,7 +12,8 @@ import (
 	"github.com/millrace/millrace/dstream"
 )
 
-// SinkConfig says where a sink writes. A mistake in it ends the job at its first batch.
+// SinkConfig says where a sink writes. Start reports a mistake in it, unless it takes the client
+// or the server to tell; that ends the job just afterwards.
 //
 // Names are quoted, so they match by letter case, and a dot is part of a name.
 type SinkConfig struct {
@@ -49,7 +50,7 @@ func (c SinkConfig) withDefaults() SinkConfig {
 func (c SinkConfig) validate() error {
 	switch {
 	case c.URL == "":
-		return errors.New(`URL is empty; give one such as postgres://user@host/database, or "postgres://" to go by the PG* variables`)
+		return errors.New(`URL is empty; give one such as postgres://host/database, or "postgres://" to go by the PG* variables`)
 	case c.Table == "":
 		return errors.New("the name in Table is empty")
 	case c.Table == c.Ledger:

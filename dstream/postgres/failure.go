@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
@@ -49,6 +50,13 @@ func passes(err error) bool {
 		return false
 	}
 	return passingCode(answer.Code)
+}
+
+// unencodable reports whether pgx could not encode a value of a batch, after which it closes the connection.
+// Only the text tells that step from the one that speaks to the server.
+func unencodable(err error) bool {
+	failure, ok := errors.AsType[pgx.ErrPreprocessingBatch](err)
+	return ok && strings.Contains(failure.Error(), "batch (build)")
 }
 
 // explain adds the parts of the server's message that pgx leaves out.

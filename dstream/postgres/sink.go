@@ -46,6 +46,9 @@ func newSink[T any](cfg SinkConfig, write func(context.Context, pgx.Tx, []T, tim
 	return &sink[T]{cfg: cfg, write: write, ledger: ledger{table: cfg.qualified(cfg.Ledger).Sanitize(), target: cfg.Table}}
 }
 
+// Validate implements [dstream.Validator].
+func (s *sink[T]) Validate() error { return errors.Join(s.cfg.validate(), s.fault) }
+
 // Recover implements [dstream.Sink].
 func (s *sink[T]) Recover(ctx context.Context, c dstream.Commit) (last dstream.Commit, err error) {
 	err = s.try(ctx, func(ctx context.Context) error {
@@ -141,7 +144,7 @@ func (s *sink[T]) try(ctx context.Context, f func(context.Context) error) error 
 		if err = f(limited); err == nil {
 			return nil
 		}
-		if limited.Err() == nil && !s.conn.IsClosed() && !passes(err) {
+		if limited.Err() == nil && (unencodable(err) || !s.conn.IsClosed() && !passes(err)) {
 			err = dstream.Permanent(err)
 		}
 		s.drop()
@@ -155,9 +158,6 @@ func (s *sink[T]) try(ctx context.Context, f func(context.Context) error) error 
 func (s *sink[T]) open(ctx context.Context) (err error) {
 	if s.conn != nil {
 		return nil
-	}
-	if err := errors.Join(s.cfg.validate(), s.fault); err != nil {
-		return dstream.Permanent(err)
 	}
 	if s.conn, err = s.cfg.connect(ctx, s.reached); err == nil {
 		s.reached = true

@@ -14,6 +14,7 @@ import (
 
 // sendMalformed sends a node of ours what would crash a bare Proto.Actor remote, or have it spawn or stop an actor.
 func sendMalformed(f *fleet) {
+	f.flags = append(f.flags, "-lease", "1m")
 	nodes := f.start(2)
 	conn, err := grpc.NewClient("passthrough:///"+nodes[0].AwaitLog(`leader=(\S+) `), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	require.NoError(f.t, err)

@@ -23,16 +23,19 @@ func TestIntegrationFlumeFeedsTheJobAcrossARestart(t *testing.T) {
 	address := job.AwaitLog(`listening.* address=(\S+)\s`)
 
 	t.Chdir(t.TempDir())
-	require.NoError(t, os.Symlink(s.In, "spool"))
+	require.NoError(t, os.Mkdir("spool", 0o700))
+	spool := func(name, line string) {
+		require.NoError(t, os.WriteFile(name, []byte(strings.Repeat(line, 50)), 0o600))
+		require.NoError(t, os.Rename(name, filepath.Join("spool", name)))
+	}
 	require.NoError(t, os.WriteFile("flume.conf", []byte(strings.Replace(string(settings), "127.0.0.1:8080", address, 1)), 0o600))
-	s.Drop("1", []byte(strings.Repeat("größe mill\n", 50)))
+	spool("1", "größe mill\n")
 	agent := proctest.Start(t, "java", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", "-cp", filepath.Join(jars, "*"),
 		"org.apache.flume.node.Application", "-n", "agent", "-f", "flume.conf")
 	agent.Await("the first file", func() bool { return s.Read()["mill"] >= 50 })
 
 	job.Stop()
-	require.NoError(t, os.WriteFile("spool/.draft", []byte(strings.Repeat("mill race\n", 50)), 0o600))
-	require.NoError(t, os.Rename("spool/.draft", "spool/2"))
+	spool("2", "mill race\n")
 	agent.AwaitLog("Connection refused")
 	job = s.start("-listen", address)
 	agent.Await("the second file", func() bool { return s.Read()["race"] >= 50 })

@@ -172,8 +172,8 @@ func (f fault) explore(seed uint64, step int, wrap func(*vfstest.Mem) vfs.FS) (t
 
 func soundDisk(disk *vfstest.Mem) vfs.FS { return disk }
 
-func exploreEveryFault(t *testing.T, seed uint64, step int) {
-	for _, f := range []fault{ioError, powerCut, tornCut} {
+func exploreEveryFault(t *testing.T, seed uint64, step int, faults ...fault) {
+	for _, f := range faults {
 		t.Run(f.name, func(t *testing.T) {
 			t.Parallel()
 			trials, err := f.explore(seed, step, soundDisk)
@@ -185,7 +185,7 @@ func exploreEveryFault(t *testing.T, seed uint64, step int) {
 }
 
 func TestNothingIsLostOrDoubledWhicheverStorageOperationFails(t *testing.T) {
-	exploreEveryFault(t, 1, thinning)
+	exploreEveryFault(t, 1, thinning, ioError, powerCut, tornCut)
 }
 
 // carelessDisk leaves out the fsync of the files that begin with magic, or with none that of directories.

@@ -100,14 +100,17 @@ func TestADayOfDowntimeQueuesNoDayOfTicks(t *testing.T) {
 
 // A sender that never pauses must not keep a window filled, and so its ticks due, through the whole gap.
 func TestInputWaitsWhileAWindowCatchesUp(t *testing.T) {
-	for name, down := range map[string]bool{"after downtime": true, "after a step of the clock": false} {
+	for name, c := range map[string]struct {
+		down    bool
+		seconds int64
+	}{"after downtime": {true, 86400}, "after a short downtime": {true, 5}, "after a step of the clock": {false, 86400}} {
 		t.Run(name, func(t *testing.T) {
 			m, out := newMachine(t), newTable()
 			words, in := dstream.NewPush[string](m.deploy())
 			dstream.Window(words, 3*time.Second, time.Second).WriteTo(out)
 			var refused []int64
 			words.ForeachRDD(func(ctx context.Context, _ *rdd.RDD[string], at time.Time) error {
-				if at.Unix() == 1 || at.Unix() > 100 {
+				if at.Unix() == 1 || at.Unix() > c.seconds {
 					return nil
 				}
 				if err := in.TryPush(ctx, "new"); errors.Is(err, dstream.ErrFull) {
@@ -116,12 +119,12 @@ func TestInputWaitsWhileAWindowCatchesUp(t *testing.T) {
 				return nil
 			})
 			batch(m, in, "old")
-			if down {
+			if c.down {
 				m.cutPower()
 			}
-			require.NoError(t, m.Jump(day))
+			require.NoError(t, m.Jump(time.Duration(c.seconds)*time.Second))
 			batch(m, in, "new")
-			require.Equal(t, rows{1: {"old"}, 2: {"old"}, 3: {"old"}, 86402: {"new"}}, out.rows)
+			require.Equal(t, rows{1: {"old"}, 2: {"old"}, 3: {"old"}, c.seconds + 2: {"new"}}, out.rows)
 			require.Equal(t, []int64{2, 3}, refused)
 		})
 	}

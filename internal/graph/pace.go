@@ -14,11 +14,12 @@ type pacer struct {
 	run        *Run
 	controller *intake.Controller // nil if there is no quota
 	advised    time.Time          // when it last said that the budget holds the job back
+	began      time.Time          // the ticks missed up to then were missed while the job was down
 	holding    bool               // input waits while the job catches up
 }
 
 func newPacer(r *Run) *pacer {
-	p := &pacer{run: r}
+	p := &pacer{run: r, began: r.Clock.Missed()}
 	// Spilling is there to take in bursts faster than they are computed.
 	if g := r.Graph; g.RateControl && g.SpillLimit == 0 {
 		p.controller = intake.NewController(g.Interval)
@@ -28,7 +29,7 @@ func newPacer(r *Run) *pacer {
 }
 
 func (p *pacer) begin(t Time) {
-	if p.holding || t > p.run.Plan.Logged() {
+	if t > p.run.Plan.Logged() {
 		p.holdIfStale(t)
 	}
 	if p.controller != nil && !p.holding {
@@ -36,7 +37,8 @@ func (p *pacer) begin(t Time) {
 	}
 }
 
-// A tick is stale once it has been missed for longer than both of these.
+// A tick is stale if a later one was due when the run began, or once it has been missed for longer than
+// both of these.
 const (
 	staleAfter     = 10 * time.Second
 	staleIntervals = 10
@@ -46,8 +48,8 @@ const (
 // a job runs the ticks at which a window or timer is due. New records in those batches would be
 // dated in the past, and would make more ticks due, through to the present. The zero time is no tick.
 func (p *pacer) holdIfStale(t Time) {
-	behind := p.run.Clock.Missed().Sub(time.UnixMilli(int64(t)))
-	stale := t != 0 && behind > max(staleAfter, staleIntervals*p.run.Graph.Interval)
+	at, interval := time.UnixMilli(int64(t)), p.run.Graph.Interval
+	stale := t != 0 && (p.began.Sub(at) >= interval || p.run.Clock.Missed().Sub(at) > max(staleAfter, staleIntervals*interval))
 	if stale == p.holding {
 		return
 	}

@@ -71,7 +71,11 @@ func (r *Run) Begin(ctx context.Context, epoch int64) error {
 			}
 		}
 	}
-	r.pace.holdIfStale(r.Outlook(r.Plan.Manifest.Time).Due)
+	if len(r.Plan.Batches) > 0 {
+		r.pace.holdIfStale(r.Plan.Logged()) // the replay may make the ticks after it due
+	} else {
+		r.pace.holdIfStale(r.Outlook(r.Plan.Manifest.Time).Due)
+	}
 	r.Graph.observed().Running()
 	return nil
 }

@@ -5,8 +5,10 @@
 package watermark
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/messages"
@@ -23,6 +25,7 @@ type Policy struct {
 	Lateness int64         // how far the watermark stays behind a partition's latest time
 	Leap     int64         // how far a time may be ahead of both its neighbours and still count
 	Idle     messages.Time // how long a caught-up partition may be silent and still hold the watermark
+	Drift    bool          // while all partitions are idle, event time goes on at the pace of batch time
 }
 
 // Vouch returns the latest time that two neighbouring records vouch for.
@@ -111,6 +114,10 @@ func (p *Policy) Advance(before Progress, b Batch) Step {
 		if step.Idle || part.High < low {
 			low, step.HeldBy, step.Idle = part.High, part.Origin, false
 		}
+	}
+	if p.Drift && step.Idle && low != Never && len(step.Partitions) > 0 {
+		last := slices.MaxFunc(step.Partitions, func(a, b Partition) int { return cmp.Compare(a.Heard, b.Heard) })
+		low += int64(b.Time-last.Heard) * int64(time.Millisecond)
 	}
 	if low != Never {
 		step.Mark = max(step.Mark, low-p.Lateness)

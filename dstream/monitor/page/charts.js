@@ -9,14 +9,15 @@ const shortestSpan = 30; // steps, so that a young job's few points are not stre
 // A function, so that each redraw follows the colour scheme.
 const colour = (name, alpha = "") => () => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim() + alpha;
 
-function chart(id, format, emptyTop, lines) {
+function chart(id, format, lines) {
   const element = byId(id);
   const axis = { stroke: colour("muted"), font: "11px system-ui, sans-serif", ticks: { show: false } };
   const latest = (plot, series) => plot.data[series]?.at(-1);
   const plot = new uPlot({
     width: element.clientWidth, height, ms: 1, padding: [8, 24, 0, 0],
     cursor: { y: false, sync: { key: "history" }, drag: { x: false } },
-    scales: { y: { range: (_plot, _min, max) => [0, 1.1 * max || emptyTop] } },
+    // uPlot's own maximum is stale while the x range stays the same.
+    scales: { y: { range: plot => [0, 1.1 * Math.max(0, ...plot.data.slice(1).flat()) || 1] } },
     axes: [
       { ...axis, size: 24, space: 80, grid: { show: false }, values: (_, times) => times.map(time => clock(time)) },
       { ...axis, size: 58, grid: { stroke: colour("line"), width: 1 }, values: (_, values) => values.map(format) },
@@ -36,8 +37,8 @@ function chart(id, format, emptyTop, lines) {
 
 // newCharts returns a function that draws a series of the report's history.
 export function newCharts() {
-  const rate = chart("rate-chart", count, 1, [{ label: "Input", stroke: colour("blue"), fill: colour("blue", "22") }]);
-  const time = chart("time-chart", duration, 1, [
+  const rate = chart("rate-chart", count, [{ label: "Input", stroke: colour("blue"), fill: colour("blue", "22") }]);
+  const time = chart("time-chart", duration, [
     { label: "Processing", stroke: colour("blue"), fill: colour("blue", "22") },
     { label: "Longest", stroke: colour("blue", "88"), width: 1 },
     { label: "Delay", stroke: colour("violet") },
@@ -51,6 +52,7 @@ export function newCharts() {
     const draw = (plot, ...lines) => plot.batch(() => {
       plot.setData([times, ...lines], false);
       plot.setScale("x", { min, max });
+      plot.setScale("y", { min: null, max: null });
       plot.setLegend({ idx: plot.cursor.idx });
     });
     // With one batch to a point, the longest is the mean.
