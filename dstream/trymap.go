@@ -2,6 +2,7 @@ package dstream
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/graph"
@@ -99,12 +100,14 @@ func (m *tryMap[T, U]) tryAll(dst *[]U, chunk []T) (err error) {
 			}
 		}()
 	}
-	for i := range chunk {
-		u, err := m.f(chunk[i])
-		if err != nil {
+	all, done, f := slices.Grow(*dst, len(chunk)), 0, m.f
+	defer func() { *dst = all[:len(all)+done] }()
+	out := all[len(all):][:len(chunk)]
+	for i := range out {
+		if out[i], err = f(chunk[i]); err != nil {
 			return err
 		}
-		*dst = append(*dst, u)
+		done = i + 1
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package eventtime
 
 import (
+	"slices"
 	"time"
 
 	"github.com/millrace/millrace/dstream"
@@ -93,9 +94,10 @@ func Assign[T any](s *dstream.DStream[T], eventTime func(T) time.Time, options .
 
 // sift appends the accepted records of a chunk of partition p to dst.
 func (a *SetAside[T]) sift(p int, dst []timed[T], chunk []T) []timed[T] {
-	from, to := a.clock.marks.before, a.clock.ceiling
+	from, to, eventTime, n := a.clock.marks.before, a.clock.ceiling, a.time, len(dst)
+	dst = slices.Grow(dst, len(chunk))[:n+len(chunk)]
 	for i := range chunk {
-		switch at, ok := nanos(a.time(chunk[i])); {
+		switch at, ok := nanos(eventTime(chunk[i])); {
 		case !ok || at > to:
 			if a.clock.seen[p].rejected++; a.rejected != nil {
 				a.parts[p].rejected.Add(chunk[i])
@@ -105,10 +107,11 @@ func (a *SetAside[T]) sift(p int, dst []timed[T], chunk []T) []timed[T] {
 				a.parts[p].late.Add(chunk[i])
 			}
 		default:
-			dst = append(dst, timed[T]{At: at, Value: chunk[i]})
+			dst[n].At, dst[n].Value = at, chunk[i] // a literal would be built aside and copied again
+			n++
 		}
 	}
-	return dst
+	return dst[:n]
 }
 
 // Late returns the records that were before the watermark when their batch began.

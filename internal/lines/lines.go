@@ -4,7 +4,11 @@
 // makes runs; [Count], [Split] and [Cut] take them apart without copying.
 package lines
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/millrace/millrace/internal/raw"
+)
 
 // Count returns the number of lines in run.
 func Count(run string) int { return strings.Count(run, "\n") }
@@ -12,7 +16,9 @@ func Count(run string) int { return strings.Count(run, "\n") }
 // Split appends up to limit lines of run to dst, without their "\n", and returns what is
 // left of run. The lines are views of run.
 func Split(dst []string, run string, limit int) (lines []string, rest string) {
-	for ; limit > 0 && run != ""; limit-- {
+	used := len(dst)
+	dst, run = raw.Lines(dst, run, limit)
+	for limit -= len(dst) - used; limit > 0 && run != ""; limit-- {
 		end := strings.IndexByte(run, '\n')
 		if end < 0 {
 			return append(dst, run), ""

@@ -272,3 +272,59 @@ test:
 	CMPQ BX, CX
 	JLT  next
 	RET
+
+// func lineEndsAVX2(s string, ends []uint16) (n int)
+//
+// s is whole blocks of 64 bytes. Three places are always written, as a loop over so few could not be
+// predicted.
+TEXT ·lineEndsAVX2(SB), NOSPLIT, $0-48
+	MOVQ         s_base+0(FP), SI
+	MOVQ         s_len+8(FP), R8
+	MOVQ         ends_base+16(FP), DI
+	MOVQ         ends_len+24(FP), R9
+	SUBQ         $64, R9
+	MOVL         $0x0a, AX
+	VMOVD        AX, X2
+	VPBROADCASTB X2, Y2
+	XORL         BX, BX
+	XORL         DX, DX
+
+block:
+	VPCMPEQB  (SI)(BX*1), Y2, Y0
+	VPCMPEQB  32(SI)(BX*1), Y2, Y1
+	VPMOVMSKB Y0, AX
+	VPMOVMSKB Y1, CX
+	SHLQ      $32, CX
+	ORQ       CX, AX
+	LEAQ      (DI)(DX*2), R10
+	POPCNTQ   AX, CX
+	ADDQ      CX, DX
+
+three:
+	TZCNTQ AX, CX
+	ADDL   BX, CX
+	MOVW   CX, (R10)
+	BLSRQ  AX, AX
+	TZCNTQ AX, CX
+	ADDL   BX, CX
+	MOVW   CX, 2(R10)
+	BLSRQ  AX, AX
+	TZCNTQ AX, CX
+	ADDL   BX, CX
+	MOVW   CX, 4(R10)
+	ADDQ   $6, R10
+	BLSRQ  AX, AX
+	JNZ    three
+
+	// The next block may write 66 places.
+	ADDQ $64, BX
+	LEAQ 2(DX), CX
+	CMPQ CX, R9
+	JGT  done
+	CMPQ BX, R8
+	JLT  block
+
+done:
+	MOVQ DX, n+40(FP)
+	VZEROUPPER
+	RET

@@ -22,6 +22,8 @@ func TestNothingIsReadOutsideAString(t *testing.T) {
 	for n := range MaxFields + 1 {
 		for _, s := range []string{String(page[:n]), String(page[size-n:])} {
 			requirePacks(t, s)
+			_, rest := Lines(nil, s, 1)
+			require.Equal(t, s, rest)
 			fields, ok := Fields([]string{}, s)
 			require.Equal(t, HasFields, ok)
 			if ok {

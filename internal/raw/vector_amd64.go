@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	hasAVX2   = cpu.X86.HasAVX2 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
+	hasAVX2   = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
 	hasAVX512 = hasAVX2 && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL &&
 		cpu.X86.HasAVX512VBMI && cpu.X86.HasAVX512VBMI2
 )
@@ -66,6 +66,24 @@ func Fields(dst []string, s string) (_ []string, ok bool) {
 	return dst, true
 }
 
+// Lines appends up to limit lines from the start of s, without their "\n", and returns the rest of s.
+// It may stop before any line, and always does in the last 63 bytes.
+func Lines(dst []string, s string, limit int) (_ []string, rest string) {
+	const reach = 1 << 16 // of a uint16
+	var ends [512]uint16
+	whole := min(len(s), reach) &^ 63
+	if !hasAVX2 || whole == 0 || limit <= 0 {
+		return dst, s
+	}
+	n := min(lineEndsAVX2(s[:whole], ends[:min(limit+65, len(ends))]), limit)
+	used, from := len(dst), 0
+	dst = slices.Grow(dst, n)[:used+n]
+	for i, end := range ends[:n] {
+		dst[used+i], from = s[from:end], int(end)+1
+	}
+	return dst, s[from:]
+}
+
 // stringHeader builds a string without the checks of [unsafe.String].
 type stringHeader struct {
 	data unsafe.Pointer
@@ -113,6 +131,11 @@ func fieldEdgesAVX512(s string, edges *[MaxFields/2 + 1][2]uint8) int
 
 //go:noescape
 func fieldEdgesAVX2(s string, edges *[MaxFields/2 + 1][2]uint8) int
+
+// lineEndsAVX2 writes the places of the first line ends in s, and returns how many. ends has at least 66 places.
+//
+//go:noescape
+func lineEndsAVX2(s string, ends []uint16) (n int)
 
 //go:noescape
 func packStringsAVX2(first unsafe.Pointer, stride uintptr, keys []Packed)

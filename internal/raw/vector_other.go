@@ -10,6 +10,9 @@ const HasFields = false
 // Fields has no vector form here, so it leaves every string to its caller.
 func Fields(dst []string, _ string) (_ []string, ok bool) { return dst, false }
 
+// Lines has no vector form here either.
+func Lines(dst []string, s string, _ int) (_ []string, rest string) { return dst, s }
+
 func packStrings(first unsafe.Pointer, stride uintptr, keys []Packed) {
 	packStringsPortable(first, stride, keys)
 }

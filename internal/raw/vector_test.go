@@ -3,6 +3,7 @@ package raw
 import (
 	"encoding/binary"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"unsafe"
 
@@ -98,4 +99,18 @@ func TestOnlyKeysThatCompareAsBytesArePlain(t *testing.T) {
 	require.Equal(t, KindOther, KindOf[float64]())
 	require.Equal(t, KindOther, KindOf[*int]())
 	require.Equal(t, KindOther, KindOf[any]())
+}
+
+func TestLinesAreThoseOfStringsSplit(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		rng, text := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)), make([]byte, rapid.IntRange(0, 70_000).Draw(t, "size"))
+		length := rapid.SampledFrom([]int{1, 2, 10, 60, 1000}).Draw(t, "mean length")
+		for i := range text {
+			text[i] = "\nx"[min(rng.IntN(length), 1)]
+		}
+		limit := rapid.IntRange(0, 600).Draw(t, "limit")
+		lines, rest := Lines([]string{"kept"}, string(text), limit)
+		require.LessOrEqual(t, len(lines)-1, limit)
+		require.Equal(t, strings.SplitN("kept\n"+string(text), "\n", len(lines)+1), append(lines, rest))
+	})
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/dstream"
-	"github.com/millrace/millrace/dstream/eventtime"
 )
 
 func main() {
@@ -29,8 +28,6 @@ func run(interval time.Duration, number, file, out, checkpoint string) error {
 		return fmt.Errorf("unknown query %q; use 5, 7, 8 or 11", number)
 	}
 	job := dstream.NewContext(interval, dstream.WithCheckpoint(checkpoint))
-	parsed, _ := dstream.TryMap(dstream.ReadFile(job, file), parse, dstream.Fail)
-	events, _ := eventtime.Assign(parsed, func(e event) time.Time { return time.UnixMilli(e.Time) })
-	query(events).WriteTo(dstream.TextSink[string](out))
+	query(dstream.ReadFile(job, file)).WriteTo(dstream.TextSink[string](out))
 	return job.Run(context.Background())
 }

@@ -5,34 +5,57 @@ import (
 	"strings"
 )
 
-// event holds the fields that the queries use. Person is the new person, the seller or the bidder.
+// event has the fields of all kinds. Person is the new person, the seller or the bidder.
 type event struct {
-	Kind                         byte
-	Time, Auction, Person, Price int64
-	Name                         string
+	kind                                                     byte
+	time, auction, person, price, category, reserve, expires int64
+	name, city, state, item                                  string
 }
 
-// parse reads and checks every field of a line.
-func parse(line string) (e event, err error) {
+// parse reads and checks every field of a line. A panic ends the job with its message.
+func (e *event) parse(line string) {
 	f := fields{line: line, at: 2, bad: len(line) < 2 || line[1] != ','}
 	if !f.bad {
-		e.Kind, e.Time = line[0], f.number()
+		e.kind, e.time = line[0], f.number()
 	}
-	switch e.Kind {
+	switch e.kind {
 	case 'B':
-		e.Auction, e.Person, e.Price = f.number(), f.number(), f.number()
+		e.auction, e.person, e.price = f.number(), f.number(), f.number()
 	case 'A':
-		e.Auction, e.Person = f.number(), f.number()
-		_, e.Price, _, _, _ = f.number(), f.number(), f.number(), f.number(), f.text()
+		e.auction, e.person, e.category = f.number(), f.number(), f.number()
+		e.price, e.reserve, e.expires, e.item = f.number(), f.number(), f.number(), f.text()
 	case 'P':
-		e.Person, e.Name, _, _ = f.number(), f.text(), f.text(), f.text()
+		e.person, e.name, e.city, e.state = f.number(), f.text(), f.text(), f.text()
 	default:
 		f.bad = true
 	}
 	if f.bad || f.at != len(line)+1 {
-		return e, fmt.Errorf("not a person, an auction or a bid: %.100q", line)
+		panic(fmt.Sprintf("not a person, an auction or a bid: %.100q", line))
 	}
-	return e, nil
+}
+
+type bid struct{ Time, Auction, Bidder, Price int64 }
+
+func appendBid(bids []bid, line string) []bid {
+	var e event
+	if e.parse(line); e.kind == 'B' {
+		bids = append(bids, bid{e.time, e.auction, e.person, e.price})
+	}
+	return bids
+}
+
+// sighting is a person who joins or, with no name, one who opens an auction.
+type sighting struct {
+	Time, Person int64
+	Name         string
+}
+
+func appendSighting(sightings []sighting, line string) []sighting {
+	var e event
+	if e.parse(line); e.kind != 'B' {
+		sightings = append(sightings, sighting{e.time, e.person, e.name})
+	}
+	return sightings
 }
 
 // fields reads a line's fields from left to right.

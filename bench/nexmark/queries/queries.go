@@ -12,25 +12,26 @@ import (
 const width, slide, gap = 10 * time.Second, 2 * time.Second, 10 * time.Second
 
 type (
-	events = *eventtime.Stream[event]
+	events = *dstream.DStream[string]
 	rows   = *dstream.DStream[string]
 	count  = eventtime.Result[int64, int]
 )
 
 var queries = map[string]func(events) rows{"5": hotItems, "7": highestBids, "8": newSellers, "11": bidderSessions}
 
-func isBid(e event) bool    { return e.Kind == 'B' }
-func auction(e event) int64 { return e.Auction }
-func person(e event) int64  { return e.Person }
+func bids(all events) *eventtime.Stream[bid] {
+	timed, _ := eventtime.Assign(dstream.FlatMapAppend(all, appendBid), func(b bid) time.Time { return time.UnixMilli(b.Time) })
+	return timed
+}
 
 func hotItems(all events) rows {
-	counts := eventtime.Count(all.Filter(isBid), auction, eventtime.Sliding(width, slide))
+	counts := eventtime.Count(bids(all), func(b bid) int64 { return b.Auction }, eventtime.Sliding(width, slide))
 	return greatest(counts, slide, func(c count) int64 { return int64(c.Value) }, func(c count) string { return fmt.Sprint(c.Key, ",", c.Value) })
 }
 
 func highestBids(all events) rows {
-	return greatest(all.Filter(isBid), width, func(e event) int64 { return e.Price }, func(e event) string {
-		return fmt.Sprint(e.Auction, ",", e.Person, ",", e.Price, ",", e.Time)
+	return greatest(bids(all), width, func(b bid) int64 { return b.Price }, func(b bid) string {
+		return fmt.Sprint(b.Auction, ",", b.Bidder, ",", b.Price, ",", b.Time)
 	})
 }
 
@@ -69,13 +70,14 @@ type seller struct {
 	Sold bool
 }
 
-func (s *seller) add(e event) { s.merge(&seller{e.Name, e.Kind == 'A'}) }
+func (s *seller) add(e sighting) { s.merge(&seller{e.Name, e.Name == ""}) }
 func (s *seller) merge(other *seller) {
 	s.Name, s.Sold = cmp.Or(s.Name, other.Name), s.Sold || other.Sold
 }
 
 func newSellers(all events) rows {
-	people := eventtime.Aggregate(all.Filter(func(e event) bool { return !isBid(e) }), person, eventtime.Tumbling(width),
+	sightings, _ := eventtime.Assign(dstream.FlatMapAppend(all, appendSighting), func(s sighting) time.Time { return time.UnixMilli(s.Time) })
+	people := eventtime.Aggregate(sightings, func(s sighting) int64 { return s.Person }, eventtime.Tumbling(width),
 		(*seller).add, (*seller).merge, func(s *seller) seller { return *s })
 	return dstream.FlatMapAppend(people.Records(), func(rows []string, r eventtime.Result[int64, seller]) []string {
 		if r.Value.Sold && r.Value.Name != "" {
@@ -86,7 +88,8 @@ func newSellers(all events) rows {
 }
 
 func bidderSessions(all events) rows {
-	return dstream.Map(eventtime.Count(all.Filter(isBid), person, eventtime.Sessions(gap)).Records(), func(c count) string {
+	sessions := eventtime.Count(bids(all), func(b bid) int64 { return b.Bidder }, eventtime.Sessions(gap))
+	return dstream.Map(sessions.Records(), func(c count) string {
 		return fmt.Sprintf("%d,%d,%d,%d", c.Start.UnixMilli(), c.End.UnixMilli(), c.Key, c.Value)
 	})
 }

@@ -33,7 +33,6 @@ func TestQueriesEqualTheModels(t *testing.T) {
 
 func TestEveryFieldIsChecked(t *testing.T) {
 	for _, line := range []string{"", "B", "X,1", "B,1,2,3", "B,1,2,3,", "B,1,2,3,4,5", "B,1,2x,3,4", "A,1,2,3,4,5,x,7,item", "P,1,2,name,city"} {
-		_, err := parse(line)
-		require.Error(t, err, line)
+		require.Panics(t, func() { new(event).parse(line) }, line)
 	}
 }
