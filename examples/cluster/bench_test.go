@@ -39,8 +39,8 @@ func BenchmarkResume(b *testing.B) {
 	}
 }
 
-// BenchmarkTwoNodes counts 3 GB of Zipf text with 50,000 words at 1 s batches, on two nodes with a core
-// each, and in one process that has both.
+// BenchmarkTwoNodes counts 3 GB of Zipf text with 50,000 words on two nodes with a core each, and in one
+// process that has both. Batches of 250 ms keep the byte budget, which two nodes have twice, from limiting either.
 func BenchmarkTwoNodes(b *testing.B) {
 	const files, wordsPerFile = 256, 2_000_000
 	cluster, recoverable := proctest.Build(b, "."), proctest.Build(b, "../recoverable")
@@ -67,9 +67,9 @@ func BenchmarkTwoNodes(b *testing.B) {
 	}
 	for b.Loop() {
 		f := newFleet(b, cluster, loopback)
-		one := rate(f, f.run([]string{"taskset", "-c", "0,1"}, recoverable, "-checkpoint", f.Checkpoint, "-out", f.Out, "-dir", f.In))
+		one := rate(f, f.run([]string{"taskset", "-c", "0,1"}, recoverable, "-checkpoint", f.Checkpoint, "-out", f.Out, "-dir", f.In, "-batch", "250ms"))
 		f = newFleet(b, cluster, loopback)
-		f.flags = append(f.flags, "-lease", "10s", "-batch", "1s")
+		f.flags = append(f.flags, "-lease", "10s", "-batch", "250ms")
 		two := rate(f, f.join(1, []string{"taskset", "-c", "0"}), f.join(2, []string{"taskset", "-c", "1"}))
 		b.ReportMetric(one/1e6, "one-process-Mwords/s")
 		b.ReportMetric(two/one, "two-nodes/one")
