@@ -45,6 +45,9 @@ func (w writing) push(values ...string) {
 
 // batch runs one batch of the values, and returns the job's error.
 func (w writing) batch(values ...string) error {
+	if err := w.Start(); err != nil {
+		return err
+	}
 	w.push(values...)
 	return w.Advance(1)
 }
