@@ -19,6 +19,8 @@ var (
 var HasFields = hasAVX2
 
 // bitPlaces has, for each byte, the places of its set bits, one to a byte.
+//
+//nolint:unused // fieldEdgesAVX2 reads it
 var bitPlaces = func() (places [256]uint64) {
 	for b := range places {
 		for bit := 7; bit >= 0; bit-- {
