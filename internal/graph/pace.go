@@ -1,11 +1,14 @@
 package graph
 
 import (
+	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/millrace/millrace/actors"
+	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/intake"
 )
 
@@ -15,6 +18,7 @@ type pacer struct {
 	controller *intake.Controller // nil if there is no quota
 	advised    time.Time          // when it last said that the budget holds the job back
 	began      time.Time          // the ticks missed up to then were missed while the job was down
+	waited     atomic.Int64       // nanoseconds that this batch has spent in exchanges with other nodes
 	holding    bool               // input waits while the job catches up
 }
 
@@ -24,11 +28,27 @@ func newPacer(r *Run) *pacer {
 	if g := r.Graph; g.RateControl && g.SpillLimit == 0 {
 		p.controller = intake.NewController(g.Interval)
 		r.Store.Budget.Quota.Set(p.controller.Quota())
+		if r.Env.Exchange != nil {
+			r.Env.Exchange = timedExchange{r.Env.Exchange, p}
+		}
 	}
 	return p
 }
 
+// timedExchange tells a pacer how long its node waits for the others.
+type timedExchange struct {
+	engine.Exchange
+	pacer *pacer
+}
+
+func (e timedExchange) Swap(ctx context.Context, out [][]byte) ([][]byte, error) {
+	clock := e.pacer.run.Clock
+	defer func(start time.Time) { e.pacer.waited.Add(int64(clock.Now().Sub(start))) }(clock.Now())
+	return e.Exchange.Swap(ctx, out)
+}
+
 func (p *pacer) begin(t Time) {
+	p.waited.Store(0)
 	if t > p.run.Plan.Logged() {
 		p.holdIfStale(t)
 	}
@@ -73,7 +93,10 @@ func (p *pacer) end(b *Batch) {
 	}
 	if p.controller != nil && !p.holding {
 		before := p.controller.Quota()
-		budget.Overloaded.Store(p.controller.Observe(bytes, took, b.Started.Sub(b.At())))
+		// A batch takes equally long on all nodes, so that alone would never even out their shares. Leaving
+		// out half the wait lets an idle node take more, and still holds all back if the network is slow.
+		own := took - time.Duration(p.waited.Load())/2
+		budget.Overloaded.Store(p.controller.Observe(bytes, own, b.Started.Sub(b.At())))
 		// The next batch is filling already, and need not wait for the one after to gain from this.
 		budget.Quota.Refill(p.controller.Quota()-before, intake.Unlimited)
 	}
