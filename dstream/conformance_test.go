@@ -10,7 +10,7 @@ import (
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
-	"github.com/millrace/millrace/internal/conformance"
+	"github.com/millrace/millrace/internal/testing/conformance"
 )
 
 func TestSparkConformance(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/vfs/vfstest"
+	"github.com/millrace/millrace/internal/testing/vfstest"
 )
 
 // httpJob is a started job that records what is POSTed to it.

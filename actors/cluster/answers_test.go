@@ -8,8 +8,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/millrace/millrace/dstream/streamtest"
-	"github.com/millrace/millrace/internal/conformance"
-	"github.com/millrace/millrace/internal/eventcases"
+	"github.com/millrace/millrace/internal/testing/conformance"
+	"github.com/millrace/millrace/internal/testing/eventcases"
 )
 
 func TestSparkConformanceOnThreeNodes(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
-	"github.com/millrace/millrace/internal/certtest"
+	"github.com/millrace/millrace/internal/testing/certtest"
 )
 
 func TestBadConfigIsRefusedAtStart(t *testing.T) {

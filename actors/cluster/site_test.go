@@ -22,7 +22,7 @@ import (
 	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/internal/mesh"
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/vfs/vfstest"
+	"github.com/millrace/millrace/internal/testing/vfstest"
 )
 
 var etcdURL string

@@ -9,10 +9,10 @@ import (
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
-	"github.com/millrace/millrace/internal/eventcases"
-	"github.com/millrace/millrace/internal/seeded"
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/vfs/vfstest"
+	"github.com/millrace/millrace/internal/testing/eventcases"
+	"github.com/millrace/millrace/internal/testing/seeded"
+	"github.com/millrace/millrace/internal/testing/vfstest"
 )
 
 func TestOperatorsEqualTheModelUnderDisorderAndCrashes(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/eventtime"
 	"github.com/millrace/millrace/dstream/streamtest"
-	"github.com/millrace/millrace/internal/eventcases"
+	"github.com/millrace/millrace/internal/testing/eventcases"
 )
 
 type visits = eventtime.Keyed[string, int, string]

@@ -17,7 +17,7 @@ import (
 
 	"github.com/millrace/millrace/dstream/kafka"
 	"github.com/millrace/millrace/dstream/streamtest"
-	"github.com/millrace/millrace/internal/kafkatest"
+	"github.com/millrace/millrace/internal/testing/kafkatest"
 )
 
 func TestMistakesEndTheJobByName(t *testing.T) {

@@ -5,7 +5,7 @@ package kafka_test
 import (
 	"testing"
 
-	"github.com/millrace/millrace/internal/kafkatest"
+	"github.com/millrace/millrace/internal/testing/kafkatest"
 )
 
 func TestIntegrationSource(t *testing.T) { sourceScenarios.run(t, kafkatest.Real) }

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/millrace/millrace/dstream/kafka"
-	"github.com/millrace/millrace/internal/kafkatest"
+	"github.com/millrace/millrace/internal/testing/kafkatest"
 )
 
 func TestLoss(t *testing.T) { lossScenarios.run(t, fake) }

@@ -14,7 +14,7 @@ import (
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/kafka"
 	"github.com/millrace/millrace/dstream/streamtest"
-	"github.com/millrace/millrace/internal/kafkatest"
+	"github.com/millrace/millrace/internal/testing/kafkatest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

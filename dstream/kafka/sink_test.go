@@ -15,7 +15,7 @@ import (
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/kafka"
-	"github.com/millrace/millrace/internal/kafkatest"
+	"github.com/millrace/millrace/internal/testing/kafkatest"
 )
 
 func TestSink(t *testing.T) { sinkScenarios.run(t, fake) }

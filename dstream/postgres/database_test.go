@@ -10,7 +10,7 @@ import (
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/postgres"
-	"github.com/millrace/millrace/internal/pgtest"
+	"github.com/millrace/millrace/internal/testing/pgtest"
 )
 
 // database is a schema of the test's own.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/millrace/millrace/dstream/s3"
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/storage/storagetest"
+	"github.com/millrace/millrace/internal/testing/storagetest"
 )
 
 func realStorage(t *testing.T, bucket, secret string) *s3.Storage {

@@ -16,7 +16,7 @@ import (
 	"github.com/millrace/millrace/dstream/s3"
 	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/storage/storagetest"
+	"github.com/millrace/millrace/internal/testing/storagetest"
 )
 
 func TestContract(t *testing.T) {

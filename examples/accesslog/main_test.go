@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace/millrace/internal/proctest"
+	"github.com/millrace/millrace/internal/testing/proctest"
 )
 
 const windows = "2020-01-02T10:00:00Z\t/\t2\t0\n2020-01-02T10:00:00Z\t/pay\t2\t1\n2020-01-02T10:01:00Z\t/a%20b\t1\t1\n"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace/millrace/internal/pgtest"
-	"github.com/millrace/millrace/internal/proctest"
+	"github.com/millrace/millrace/internal/testing/pgtest"
+	"github.com/millrace/millrace/internal/testing/proctest"
 )
 
 func TestIntegrationTableIsExactAcrossKills(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace/millrace/internal/proctest"
+	"github.com/millrace/millrace/internal/testing/proctest"
 )
 
 // BenchmarkResume times, on three nodes, from a kill until a file dropped after it has been counted.

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace/millrace/examples/internal/totals/totalstest"
-	"github.com/millrace/millrace/internal/proctest"
+	"github.com/millrace/millrace/internal/testing/proctest"
 )
 
 // fleet is one job with an etcd of its own, so that a test may stall it.

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/millrace/millrace/internal/kafkatest"
-	"github.com/millrace/millrace/internal/proctest"
+	"github.com/millrace/millrace/internal/testing/kafkatest"
+	"github.com/millrace/millrace/internal/testing/proctest"
 )
 
 func TestIntegrationKillsAndABrokerRestartChangeNoTotal(t *testing.T) {

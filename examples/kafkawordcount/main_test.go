@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/millrace/millrace/internal/kafkatest"
-	"github.com/millrace/millrace/internal/proctest"
+	"github.com/millrace/millrace/internal/testing/kafkatest"
+	"github.com/millrace/millrace/internal/testing/proctest"
 )
 
 // counter is the command, with topics and a checkpoint that stay the same from run to run.

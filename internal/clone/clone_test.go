@@ -19,7 +19,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/millrace/millrace/internal/raw"
-	"github.com/millrace/millrace/internal/seeded"
+	"github.com/millrace/millrace/internal/testing/seeded"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"pgregory.net/rapid"
 
-	"github.com/millrace/millrace/internal/seeded"
+	"github.com/millrace/millrace/internal/testing/seeded"
 )
 
 func TestStopwatchSamplesBriefVisitsAndMissesNoLongOne(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace/millrace/internal/retry"
+	"github.com/millrace/millrace/internal/testing/vfstest"
 	"github.com/millrace/millrace/internal/vfs"
-	"github.com/millrace/millrace/internal/vfs/vfstest"
 )
 
 const dir = "out"

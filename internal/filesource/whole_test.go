@@ -13,7 +13,7 @@ import (
 
 	"github.com/millrace/millrace/internal/codec"
 	"github.com/millrace/millrace/internal/retry"
-	"github.com/millrace/millrace/internal/seeded"
+	"github.com/millrace/millrace/internal/testing/seeded"
 )
 
 func newWhole(t tester, dir, name string) *rig {

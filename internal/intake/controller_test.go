@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/millrace/millrace/internal/seeded"
+	"github.com/millrace/millrace/internal/testing/seeded"
 )
 
 // limiter is a Controller, or the baseline that it has to match.

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/vfs/vfstest"
+	"github.com/millrace/millrace/internal/testing/vfstest"
 	"github.com/millrace/millrace/messages"
 )
 

@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/millrace/millrace/internal/raw"
-	"github.com/millrace/millrace/internal/seeded"
+	"github.com/millrace/millrace/internal/testing/seeded"
 )
 
 type visit struct {

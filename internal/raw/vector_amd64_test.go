@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/millrace/millrace/internal/seeded"
+	"github.com/millrace/millrace/internal/testing/seeded"
 )
 
 func TestVectorFieldsAreThoseOfStringsFields(t *testing.T) {

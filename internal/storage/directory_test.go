@@ -11,9 +11,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/storage/storagetest"
+	"github.com/millrace/millrace/internal/testing/storagetest"
+	"github.com/millrace/millrace/internal/testing/vfstest"
 	"github.com/millrace/millrace/internal/vfs"
-	"github.com/millrace/millrace/internal/vfs/vfstest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

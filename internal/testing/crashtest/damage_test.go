@@ -13,7 +13,7 @@ import (
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/vfs/vfstest"
+	"github.com/millrace/millrace/internal/testing/vfstest"
 )
 
 // interrupted leaves a checkpoint of one word, and two more in the log.

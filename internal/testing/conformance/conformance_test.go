@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const recorded = "../../dstream/testdata/conformance/operators.jsonl"
+const recorded = "../../../dstream/testdata/conformance/operators.jsonl"
 
 func TestModelDiffersFromSparkOnlyOnPurpose(t *testing.T) {
 	cases, err := Load(recorded)

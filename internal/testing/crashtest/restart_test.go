@@ -12,7 +12,7 @@ import (
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
-	"github.com/millrace/millrace/internal/seeded"
+	"github.com/millrace/millrace/internal/testing/seeded"
 	"github.com/millrace/millrace/rdd"
 )
 

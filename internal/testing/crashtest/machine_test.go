@@ -14,8 +14,8 @@ import (
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/internal/storage"
+	"github.com/millrace/millrace/internal/testing/vfstest"
 	"github.com/millrace/millrace/internal/vfs"
-	"github.com/millrace/millrace/internal/vfs/vfstest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
