@@ -4,8 +4,8 @@ import (
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/intake"
 	"github.com/millrace/millrace/internal/journal"
+	"github.com/millrace/millrace/internal/journal/storage"
 	"github.com/millrace/millrace/internal/retry"
-	"github.com/millrace/millrace/internal/storage"
 	"github.com/millrace/millrace/rdd"
 )
 

@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/millrace/millrace/internal/filesource"
+	"github.com/millrace/millrace/internal/connector/filesource"
 	"github.com/millrace/millrace/internal/graph"
 )
 

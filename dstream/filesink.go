@@ -1,8 +1,8 @@
 package dstream
 
 import (
-	"github.com/millrace/millrace/internal/filesink"
-	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/connector/filesink"
+	"github.com/millrace/millrace/internal/journal/vfs"
 )
 
 // TextSink returns a sink for [DStream.WriteTo] that writes each batch to one file in dir, a record

@@ -4,8 +4,8 @@ import (
 	"context"
 	"net"
 
+	"github.com/millrace/millrace/internal/connector/httpsource"
 	"github.com/millrace/millrace/internal/graph"
-	"github.com/millrace/millrace/internal/httpsource"
 	"github.com/millrace/millrace/internal/intake"
 )
 

@@ -3,8 +3,8 @@ package dstream
 import (
 	"context"
 
-	"github.com/millrace/millrace/internal/clone"
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/clone"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/state"
 	"github.com/millrace/millrace/rdd"

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/actors"
-	"github.com/millrace/millrace/internal/clone"
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/clone"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/state"
 )

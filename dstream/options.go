@@ -12,10 +12,10 @@ import (
 
 	"github.com/millrace/millrace/actors"
 	"github.com/millrace/millrace/internal/driver"
+	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/graph"
-	"github.com/millrace/millrace/internal/keygroup"
-	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/journal/storage"
+	"github.com/millrace/millrace/internal/journal/vfs"
 )
 
 // Option is a setting of [NewContext]. A bad value is reported by Start.

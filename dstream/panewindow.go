@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/actors"
-	"github.com/millrace/millrace/internal/clone"
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/clone"
+	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/graph"
-	"github.com/millrace/millrace/internal/keygroup"
 	"github.com/millrace/millrace/internal/state"
 )
 

@@ -8,7 +8,7 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/millrace/millrace/internal/codec"
+	"github.com/millrace/millrace/internal/engine/codec"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/intake"
 	"github.com/millrace/millrace/internal/state"

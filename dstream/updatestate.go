@@ -4,8 +4,8 @@ import (
 	"context"
 	"reflect"
 
-	"github.com/millrace/millrace/internal/clone"
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/clone"
 	"github.com/millrace/millrace/internal/graph"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/millrace/millrace/internal/journal"
-	"github.com/millrace/millrace/internal/storage"
-	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/journal/storage"
+	"github.com/millrace/millrace/internal/journal/vfs"
 )
 
 // readAttempts bounds how often a read starts over because a running job replaced a state file.

@@ -9,7 +9,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/millrace/millrace/internal/codec"
+	"github.com/millrace/millrace/internal/engine/codec"
 	"github.com/millrace/millrace/internal/journal"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/millrace/millrace/internal/codec"
+	"github.com/millrace/millrace/internal/engine/codec"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/journal"
 	"github.com/millrace/millrace/messages"

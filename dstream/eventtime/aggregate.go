@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/dstream"
-	"github.com/millrace/millrace/internal/clone"
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/clone"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/state"
 	"github.com/millrace/millrace/internal/watermark"

@@ -2,7 +2,7 @@ package eventtime
 
 import (
 	"github.com/millrace/millrace/internal/engine"
-	"github.com/millrace/millrace/internal/table"
+	"github.com/millrace/millrace/internal/engine/table"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace/millrace/dstream"
-	"github.com/millrace/millrace/internal/codec"
+	"github.com/millrace/millrace/internal/engine/codec"
 )
 
 func TestPositionVersion1(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/journal"
-	"github.com/millrace/millrace/internal/storage"
+	"github.com/millrace/millrace/internal/journal/storage"
 )
 
 // lock keeps other processes out of a checkpoint directory. Other storage has only the log's fence.

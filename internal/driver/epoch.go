@@ -10,8 +10,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/millrace/millrace/actors"
+	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/graph"
-	"github.com/millrace/millrace/internal/keygroup"
 	"github.com/millrace/millrace/internal/mesh"
 )
 

@@ -3,8 +3,8 @@ package engine
 import (
 	"context"
 
-	"github.com/millrace/millrace/internal/clone"
-	"github.com/millrace/millrace/internal/table"
+	"github.com/millrace/millrace/internal/engine/clone"
+	"github.com/millrace/millrace/internal/engine/table"
 )
 
 // ReduceByKey merges each key's values with f, before the shuffle and after it.

@@ -3,7 +3,7 @@ package engine
 import (
 	"context"
 
-	"github.com/millrace/millrace/internal/table"
+	"github.com/millrace/millrace/internal/engine/table"
 )
 
 // index is a collection grouped by key, for looking up.

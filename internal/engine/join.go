@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/millrace/millrace/internal/engine/table"
 	"github.com/millrace/millrace/internal/record"
-	"github.com/millrace/millrace/internal/table"
 )
 
 // probe streams left past an index of right. Each left record goes to match with its key's right

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/millrace/millrace/internal/keygroup"
+	"github.com/millrace/millrace/internal/engine/keygroup"
 )
 
 // shuffle moves d's records to partitions at homes, keeping their order. For each partition of d,

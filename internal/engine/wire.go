@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/millrace/millrace/internal/codec"
-	"github.com/millrace/millrace/internal/keygroup"
+	"github.com/millrace/millrace/internal/engine/codec"
+	"github.com/millrace/millrace/internal/engine/keygroup"
 )
 
 // wire is the form in which records cross the network.

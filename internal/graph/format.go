@@ -1,12 +1,12 @@
 package graph
 
 import (
-	"github.com/millrace/millrace/internal/clone"
-	"github.com/millrace/millrace/internal/codec"
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/clone"
+	"github.com/millrace/millrace/internal/engine/codec"
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/intake"
 	"github.com/millrace/millrace/internal/lines"
-	"github.com/millrace/millrace/internal/raw"
 )
 
 // Format says what the items of a block are.

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/actors"
-	"github.com/millrace/millrace/internal/storage"
+	"github.com/millrace/millrace/internal/journal/storage"
 )
 
 // Config holds a graph's settings, with no defaults left to fill in.

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/millrace/millrace/internal/clone"
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/clone"
 	"github.com/millrace/millrace/internal/journal"
 	"github.com/millrace/millrace/internal/state"
 )

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/millrace/millrace/internal/codec"
+	"github.com/millrace/millrace/internal/engine/codec"
 	"github.com/millrace/millrace/internal/journal"
 	"github.com/millrace/millrace/messages"
 )

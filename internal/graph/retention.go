@@ -5,7 +5,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/millrace/millrace/internal/clone"
+	"github.com/millrace/millrace/internal/engine/clone"
 )
 
 // Retain counts size more bytes, or fewer, of records that n keeps beyond their batch, and fails

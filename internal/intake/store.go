@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/millrace/millrace/internal/journal"
-	"github.com/millrace/millrace/internal/storage"
+	"github.com/millrace/millrace/internal/journal/storage"
 	"github.com/millrace/millrace/messages"
 )
 

@@ -11,7 +11,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/millrace/millrace/internal/storage"
+	"github.com/millrace/millrace/internal/journal/storage"
 	"github.com/millrace/millrace/messages"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/millrace/millrace/internal/storage"
+	"github.com/millrace/millrace/internal/journal/storage"
 	"github.com/millrace/millrace/internal/testing/vfstest"
 	"github.com/millrace/millrace/messages"
 )

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/millrace/millrace/internal/storage"
+	"github.com/millrace/millrace/internal/journal/storage"
 )
 
 // Section is a run of entries of one table. Later entries replace earlier ones, within a

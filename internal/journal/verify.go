@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/millrace/millrace/internal/storage"
+	"github.com/millrace/millrace/internal/journal/storage"
 )
 
 // Verify checks that the log can be recovered and that every checksum of every file holds, and

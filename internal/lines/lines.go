@@ -7,7 +7,7 @@ package lines
 import (
 	"strings"
 
-	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
 // Count returns the number of lines in run.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
 // DefaultMaxLine is the longest line, in bytes, that a Reader keeps unless told otherwise.

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/keygroup"
+	"github.com/millrace/millrace/internal/engine/table"
 	"github.com/millrace/millrace/internal/journal"
-	"github.com/millrace/millrace/internal/keygroup"
-	"github.com/millrace/millrace/internal/table"
 )
 
 // Keyed is a map whose keys are dealt to partitions as [engine.PartitionByKey] deals them.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/journal"
-	"github.com/millrace/millrace/internal/keygroup"
 )
 
 // loadChunk is how many keys a restore inserts at a time, so that their cache misses overlap.

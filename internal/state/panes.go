@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/journal"
-	"github.com/millrace/millrace/internal/keygroup"
 	"github.com/millrace/millrace/messages"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/keygroup"
+	"github.com/millrace/millrace/internal/engine/table"
 	"github.com/millrace/millrace/internal/journal"
-	"github.com/millrace/millrace/internal/keygroup"
-	"github.com/millrace/millrace/internal/table"
 )
 
 // Series is like [Keyed], with a list of items in order of time for each key. Items are stored one by

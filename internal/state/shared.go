@@ -5,8 +5,8 @@ import (
 	"iter"
 
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/journal"
-	"github.com/millrace/millrace/internal/keygroup"
 )
 
 // Shared is a map of which every node loads a whole copy, and the leader's is stored. It suits what

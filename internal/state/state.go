@@ -10,10 +10,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/millrace/millrace/internal/codec"
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/codec"
+	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/journal"
-	"github.com/millrace/millrace/internal/keygroup"
 )
 
 // Table is one named part of an operator's state. Its methods are not called while a batch runs.

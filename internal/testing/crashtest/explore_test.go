@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace/millrace/dstream"
+	"github.com/millrace/millrace/internal/journal/vfs"
 	"github.com/millrace/millrace/internal/testing/vfstest"
-	"github.com/millrace/millrace/internal/vfs"
 )
 
 // fault is what happens to one storage operation.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
-	"github.com/millrace/millrace/internal/storage"
+	"github.com/millrace/millrace/internal/journal/storage"
+	"github.com/millrace/millrace/internal/journal/vfs"
 	"github.com/millrace/millrace/internal/testing/vfstest"
-	"github.com/millrace/millrace/internal/vfs"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

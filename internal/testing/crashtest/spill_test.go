@@ -18,7 +18,7 @@ import (
 	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/intake"
-	"github.com/millrace/millrace/internal/storage"
+	"github.com/millrace/millrace/internal/journal/storage"
 	"github.com/millrace/millrace/messages"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/millrace/millrace/actors/actortest"
 	"github.com/millrace/millrace/dstream"
-	"github.com/millrace/millrace/internal/storage"
+	"github.com/millrace/millrace/internal/journal/storage"
 )
 
 func TestBytesWrittenFollowTheChanges(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/journal/vfs"
 )
 
 // Mem is a disk in memory that forgets, in a crash, whatever was not synced.

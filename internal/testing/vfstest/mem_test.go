@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/millrace/millrace/internal/journal/vfs"
 	"github.com/millrace/millrace/internal/testing/vfstest"
-	"github.com/millrace/millrace/internal/vfs"
 )
 
 // write makes a file with a synced part and an unsynced part.

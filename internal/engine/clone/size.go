@@ -3,7 +3,7 @@ package clone
 import (
 	"reflect"
 
-	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
 // A map takes a header, and per entry a control byte and slack: its tables are on average

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/journal/vfs"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
 // copier turns a shallow copy into a deep one, as far as its mode asks.

@@ -1,6 +1,6 @@
 package table
 
-import "github.com/millrace/millrace/internal/raw"
+import "github.com/millrace/millrace/internal/engine/raw"
 
 // packedTable maps packed keys to values. Entries leave it only all at once.
 type packedTable[C any] struct {

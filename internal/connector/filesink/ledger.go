@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/millrace/millrace/internal/journal/vfs"
 	"github.com/millrace/millrace/internal/retry"
-	"github.com/millrace/millrace/internal/vfs"
 )
 
 const version = 1

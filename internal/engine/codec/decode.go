@@ -9,7 +9,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
 // value reads the next item into the zero value at p, which is of type s.typ.

@@ -27,7 +27,7 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
 // Codec encodes and decodes values of type T. It is safe for concurrent use.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/millrace/millrace/internal/journal/vfs"
 	"github.com/millrace/millrace/internal/retry"
 	"github.com/millrace/millrace/internal/testing/vfstest"
-	"github.com/millrace/millrace/internal/vfs"
 )
 
 const dir = "out"

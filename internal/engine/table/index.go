@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"math/bits"
 
-	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
 const (

@@ -3,8 +3,8 @@ package table
 import (
 	"slices"
 
-	"github.com/millrace/millrace/internal/keygroup"
-	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/engine/keygroup"
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/record"
 )
 

@@ -3,7 +3,7 @@ package table
 import (
 	"slices"
 
-	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/record"
 )
 

@@ -5,8 +5,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/millrace/millrace/internal/clone"
-	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/engine/clone"
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/record"
 )
 

@@ -27,7 +27,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
 const groupBits = 10

@@ -16,8 +16,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/millrace/millrace/internal/journal/vfs"
 	"github.com/millrace/millrace/internal/retry"
-	"github.com/millrace/millrace/internal/vfs"
 )
 
 // Commit is the underlying type of dstream.Commit, which this package cannot import.

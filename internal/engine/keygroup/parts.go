@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
 // part is an integer, bool, string or address inside a key.

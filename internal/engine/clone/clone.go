@@ -14,7 +14,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/millrace/millrace/internal/raw"
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
 // Key returns a function that copies the strings inside a key, so that the key pins no

@@ -8,7 +8,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/millrace/millrace/internal/vfs"
+	"github.com/millrace/millrace/internal/journal/vfs"
 )
 
 var (
