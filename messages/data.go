@@ -60,7 +60,20 @@ type Batch struct {
 	Partitions []PartitionStatus   // the partitions that may still deliver records
 	Ended      []string            // the streams whose input has ended, sorted
 	Final      bool                // no input follows, so whatever waits for more must close
+
+	Layout Layout // zero in a batch that a release before layouts has logged
+	// Absent is how much of the time since the batch before nobody was listening, as in downtime.
+	Absent Time
+	// Backlog says that input which came during an absence is still unread after this batch.
+	Backlog bool
+	// Shift is how far the windows over batch time are ahead of Time. It grows when the end of the
+	// input has them report early, and never falls.
+	Shift Time
 }
+
+// Layout says into how many partitions a batch is cut: Workers for each of Nodes. The rounding of a
+// sum of floats depends on that, so a batch is replayed under its own layout on whatever nodes there are.
+type Layout struct{ Nodes, Workers int }
 
 // TrackerEvent is an entry of the ReceiverTracker's log. Exactly one field is set.
 type TrackerEvent struct {
