@@ -17,13 +17,15 @@ const (
 // files alone if full, and then deletes what recovery no longer needs. The batch must have
 // been allocated in the log, and must not be before the last checkpointed one.
 func (l *Log) Checkpoint(ctx context.Context, t messages.Time, full bool, files []StateFile) error {
-	l.checkpointing.Lock()
-	defer l.checkpointing.Unlock()
-	if err := l.locked(func() error { return l.checkFiles(files) }); err != nil {
+	if err := l.checkpointing.acquire(ctx); err != nil {
+		return err
+	}
+	defer l.checkpointing.release()
+	if err := l.locked(ctx, func() error { return l.checkFiles(files) }); err != nil {
 		return err
 	}
 	if err := l.checkpoint(ctx, int64(t), full, files); err != nil {
-		return l.locked(func() error { return err })
+		return l.locked(ctx, func() error { return err })
 	}
 	return nil
 }
@@ -48,9 +50,9 @@ func (l *Log) checkpoint(ctx context.Context, t int64, full bool, files []StateF
 	}
 	next := l.manifest
 	next.Time, next.Files = t, chain
-	err = l.locked(func() error {
-		if from, found := l.ledger.checkpoint(t); found {
-			next.From = from
+	err = l.locked(ctx, func() error {
+		if batch, found := l.ledger.checkpoint(t); found {
+			next.From, next.Shift = batch.segment, batch.shift
 		} else if t != l.manifest.Time {
 			return fmt.Errorf("journal: cannot checkpoint batch %d: the log has no such batch after %d", t, l.manifest.Time)
 		}

@@ -28,10 +28,10 @@ var (
 	}
 )
 
-// sampleBatch sets every field. Its blocks are not in the order they were added, and one is a
+// sampleBatch sets every field that a format version has. Its blocks are not in the order they were added, and one is a
 // span that was never added.
-func sampleBatch(a, b messages.Location) messages.Batch {
-	return messages.Batch{
+func sampleBatch(format int, a, b messages.Location) messages.Batch {
+	batch := messages.Batch{
 		Time: 3000,
 		Blocks: []messages.ReceivedBlockInfo{
 			{ID: messages.BlockID{Stream: "b", Run: 1 << 63, Seq: 1}, Records: 2, Bytes: 3, Node: 4, Location: b},
@@ -42,7 +42,14 @@ func sampleBatch(a, b messages.Location) messages.Batch {
 		Ended:      []string{"a"},
 		Final:      true,
 	}
+	if format >= 2 {
+		batch.Layout, batch.Absent, batch.Backlog, batch.Shift = messages.Layout{Nodes: 3, Workers: 8}, 700, true, 9000
+	}
+	return batch
 }
+
+// sampleShift is the shift of the checkpointed batch, by format version.
+var sampleShift = map[int]messages.Time{1: 0, 2: 4000}
 
 // writeSample writes what testdata/v1 holds. The last segment adds the block "late".
 func writeSample(t testing.TB) objects {
@@ -51,11 +58,13 @@ func writeSample(t testing.TB) objects {
 	require.NoError(t, err)
 	blocks, err := store(l, "a", "bb", "late")
 	require.NoError(t, err)
-	batch := sampleBatch(blocks[0].Location, blocks[1].Location)
+	batch := sampleBatch(version, blocks[0].Location, blocks[1].Location)
 	state, err := WriteState(ctx, s, l.epoch, sampleSections)
 	require.NoError(t, err)
 
-	require.NoError(t, l.Append(ctx, append(allocated(2000), added(batch.Blocks[2])...)))
+	checkpointed := allocated(2000)
+	checkpointed[0].Allocated.Shift = sampleShift[version]
+	require.NoError(t, l.Append(ctx, append(checkpointed, added(batch.Blocks[2])...)))
 	require.NoError(t, l.Checkpoint(ctx, 2000, true, []StateFile{state}))
 	require.NoError(t, l.Append(ctx, append(added(batch.Blocks[0]),
 		messages.TrackerEvent{Cleaned: new(messages.Time(2000))}, messages.TrackerEvent{Allocated: &batch})))
@@ -63,14 +72,14 @@ func writeSample(t testing.TB) objects {
 	return s
 }
 
-func checkSample(t *testing.T, s objects) {
+func checkSample(t *testing.T, format int, s objects) {
 	blocks, state := s.names("blocks-")[0], StateFile{Name: s.names("state-")[0], Bytes: 69, Base: true}
 	assert.Equal(t, image{
 		Manifest: &Manifest{
-			Job: "job", Interval: 1000, Zero: 1000, Time: 2000,
+			Job: "job", Interval: 1000, Zero: 1000, Time: 2000, Shift: sampleShift[format],
 			Operators: sampleOperators, NextTable: 5, Files: []StateFile{state},
 		},
-		Batches: []messages.Batch{sampleBatch(
+		Batches: []messages.Batch{sampleBatch(format,
 			messages.Location{File: blocks, Offset: 8, Length: 13},
 			messages.Location{File: blocks, Offset: 21, Length: 14},
 		)},
@@ -86,7 +95,7 @@ func checkSample(t *testing.T, s objects) {
 	assert.NoError(t, Verify(ctx, s, nil))
 }
 
-func TestEveryFieldRoundTrips(t *testing.T) { checkSample(t, writeSample(t)) }
+func TestEveryFieldRoundTrips(t *testing.T) { checkSample(t, version, writeSample(t)) }
 
 func TestVersion1FixtureStaysReadable(t *testing.T) {
 	paths, err := filepath.Glob("testdata/v1/*")
@@ -96,7 +105,17 @@ func TestVersion1FixtureStaysReadable(t *testing.T) {
 		s[filepath.Base(path)], err = os.ReadFile(path)
 		require.NoError(t, err)
 	}
-	checkSample(t, s)
+	checkSample(t, 1, s)
+}
+
+func TestShiftOutlivesClaimsAndRepeatedCheckpoints(t *testing.T) {
+	s := writeSample(t)
+	l, err := recoverFrom(t, s).Claim(ctx, Manifest{Job: "job", Interval: 1000, Zero: 1000})
+	require.NoError(t, err)
+	require.NoError(t, l.Checkpoint(ctx, 2000, false, nil))
+	assert.EqualValues(t, 4000, recoverFrom(t, s).Manifest.Shift)
+	require.NoError(t, l.Checkpoint(ctx, 3000, false, nil))
+	assert.EqualValues(t, 9000, recoverFrom(t, s).Manifest.Shift, "a replayed batch brings its shift")
 }
 
 func TestEveryFlippedByteIsRefused(t *testing.T) {
@@ -190,9 +209,9 @@ func TestMissingOrMisplacedFilesAreRefused(t *testing.T) {
 }
 
 func TestNewerFormatNamesBothVersions(t *testing.T) {
-	_, err := Recover(ctx, objects{segmentName(1): []byte("MRWL\x02\x00\x00\x00")})
+	_, err := Recover(ctx, objects{segmentName(1): []byte("MRWL\x03\x00\x00\x00")})
 	require.ErrorIs(t, err, ErrNewerFormat)
-	require.ErrorContains(t, err, "has version 2 and this program reads version 1")
+	require.ErrorContains(t, err, "has version 3 and this program reads up to version 2")
 }
 
 func TestVerifyReportsEveryFaultAndItsProgress(t *testing.T) {

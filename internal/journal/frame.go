@@ -16,7 +16,8 @@ import (
 //	header: | magic (4) | version (4) |
 //	frame:  | length (4) | CRC-32C of length (4) | CRC-32C of payload (4) | payload (length) |
 const (
-	version = 1
+	version       = 2 // what is written
+	oldestVersion = 1 // the oldest that is read
 
 	segmentMagic = "MRWL"
 	blocksMagic  = "MRBL"
@@ -113,10 +114,10 @@ func (r *reader) header(magic string) error {
 	}
 	switch found := binary.LittleEndian.Uint32(r.rest[len(magic):]); {
 	case found > version:
-		return fmt.Errorf("journal: %w: %v has version %d and this program reads version %d; "+
+		return fmt.Errorf("journal: %w: %v has version %d and this program reads up to version %d; "+
 			"use the release of Millrace that wrote it, or start afresh with an empty checkpoint",
 			ErrNewerFormat, r.file, found, version)
-	case found < version:
+	case found < oldestVersion:
 		return r.corrupt(int64(len(magic)), "there is no format version %d", found)
 	}
 	r.skip(headerSize)

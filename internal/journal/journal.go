@@ -30,6 +30,7 @@ type Manifest struct {
 	Interval  messages.Time
 	Zero      messages.Time
 	Time      messages.Time // the last checkpointed batch; Zero at first
+	Shift     messages.Time // that of the last checkpointed batch
 	Operators []Operator
 	NextTable uint32
 	Files     []StateFile // oldest first; the journal maintains it

@@ -22,6 +22,7 @@ type ledger struct {
 
 type allocation struct {
 	time    int64
+	shift   int64
 	segment uint64
 }
 
@@ -58,6 +59,11 @@ func (l *ledger) refer(batch *messages.Batch) (*storedBatch, error) {
 		Partitions: convert(batch.Partitions, storePartition),
 		Ended:      batch.Ended,
 		Final:      batch.Final,
+		Nodes:      batch.Layout.Nodes,
+		Workers:    batch.Layout.Workers,
+		Absent:     int64(batch.Absent),
+		Backlog:    batch.Backlog,
+		Shift:      int64(batch.Shift),
 	}
 	untaken := make(map[messages.BlockID]int, len(l.waiting))
 	for i, block := range l.waiting {
@@ -103,18 +109,18 @@ func (l *ledger) allocate(batch *storedBatch, segment uint64) ([]storedBlock, er
 		}
 	}
 	l.waiting, l.last = nil, batch.Time
-	l.batches = append(l.batches, allocation{time: batch.Time, segment: segment})
+	l.batches = append(l.batches, allocation{time: batch.Time, shift: batch.Shift, segment: segment})
 	return blocks, nil
 }
 
-// checkpoint forgets the batches up to t, and returns the segment with t's allocation.
-func (l *ledger) checkpoint(t int64) (segment uint64, found bool) {
+// checkpoint forgets the batches up to t, and returns t's allocation.
+func (l *ledger) checkpoint(t int64) (batch allocation, found bool) {
 	i := slices.IndexFunc(l.batches, func(a allocation) bool { return a.time == t })
 	if i < 0 {
-		return 0, false
+		return allocation{}, false
 	}
-	segment, l.batches = l.batches[i].segment, l.batches[i+1:]
-	return segment, true
+	batch, l.batches = l.batches[i], l.batches[i+1:]
+	return batch, true
 }
 
 // release forgets and returns the block files that a checkpoint of batch t makes needless.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"sync"
 	"sync/atomic"
 
 	"github.com/millrace/millrace/internal/journal/storage"
@@ -23,13 +22,13 @@ type Log struct {
 	wantsFull atomic.Bool
 
 	// Checkpoints merge and delete files under this lock alone, so appends do not wait for that.
-	checkpointing sync.Mutex
+	checkpointing lock
 	manifest      storedManifest
 
-	mu     sync.Mutex
-	next   uint64
-	ledger *ledger
-	err    error
+	writing lock
+	next    uint64
+	ledger  *ledger
+	err     error
 }
 
 // Epoch returns the number of the claim that made this log. It counts from 1.
@@ -38,7 +37,7 @@ func (l *Log) Epoch() int64 { return l.epoch }
 // Append stores events, all or none, and returns once they are durable. An allocation must
 // take every block added since the last one, and blocks must be of this epoch.
 func (l *Log) Append(ctx context.Context, events []messages.TrackerEvent) error {
-	return l.locked(func() error {
+	return l.locked(ctx, func() error {
 		if len(events) == 0 {
 			return nil
 		}
@@ -54,9 +53,11 @@ func (l *Log) Append(ctx context.Context, events []messages.TrackerEvent) error 
 }
 
 // locked runs f unless the log has failed, and fails the log if f does.
-func (l *Log) locked(f func() error) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (l *Log) locked(ctx context.Context, f func() error) error {
+	if err := l.writing.acquire(ctx); err != nil {
+		return err
+	}
+	defer l.writing.release()
 	if l.err == nil {
 		l.err = f()
 	}

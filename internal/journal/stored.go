@@ -73,6 +73,11 @@ type storedBatch struct {
 	Partitions []storedPartition `cbor:"4,keyasint,omitempty"`
 	Ended      []string          `cbor:"5,keyasint,omitempty"`
 	Final      bool              `cbor:"6,keyasint,omitempty"`
+	Nodes      int               `cbor:"7,keyasint,omitempty"`
+	Workers    int               `cbor:"8,keyasint,omitempty"`
+	Absent     int64             `cbor:"9,keyasint,omitempty"`
+	Backlog    bool              `cbor:"10,keyasint,omitempty"`
+	Shift      int64             `cbor:"11,keyasint,omitempty"`
 }
 
 type storedPartition struct {
@@ -92,6 +97,7 @@ type storedManifest struct {
 	From      uint64           `cbor:"8,keyasint"`            // the oldest segment that recovery needs
 	Claims    []uint64         `cbor:"9,keyasint,omitempty"`  // the claim segments that are kept
 	Torn      []storedTear     `cbor:"10,keyasint,omitempty"` // the torn tails that claims have dropped
+	Shift     int64            `cbor:"11,keyasint,omitempty"`
 }
 
 type storedTear struct {
@@ -179,6 +185,10 @@ func (b *storedBatch) load(blocks []storedBlock) messages.Batch {
 		Partitions: convert(b.Partitions, storedPartition.load),
 		Ended:      b.Ended,
 		Final:      b.Final,
+		Layout:     messages.Layout{Nodes: b.Nodes, Workers: b.Workers},
+		Absent:     messages.Time(b.Absent),
+		Backlog:    b.Backlog,
+		Shift:      messages.Time(b.Shift),
 	}
 }
 
@@ -198,6 +208,7 @@ func (m *storedManifest) load() *Manifest {
 		Interval:  messages.Time(m.Interval),
 		Zero:      messages.Time(m.Zero),
 		Time:      messages.Time(m.Time),
+		Shift:     messages.Time(m.Shift),
 		Operators: convert(m.Operators, storedOperator.load),
 		NextTable: m.NextTable,
 		Files:     convert(m.Files, func(f storedFile) StateFile { return StateFile(f) }),
