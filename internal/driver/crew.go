@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/millrace/millrace/actors"
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/journal"
 )
 
 // crew is the actors and goroutines of one run on one node.
@@ -105,6 +107,7 @@ func (c *crew) spawnLeader(run *graph.Run, leader *graph.Leader, outlook actors.
 	scheduler, writer := actors.JobSchedulerConfig{Env: env}, actors.CheckpointWriterConfig{Env: env}
 	if leader.Log != nil {
 		tracker.Log, writer.Write = leader.Log, leader.WriteCheckpoint
+		c.goroutines.Go(func() { c.collect(leader.Log) })
 	}
 	for i, node := range nodes {
 		tracker.Receivers += len(receiversOf(c.graph, i, len(nodes)))
@@ -124,6 +127,19 @@ func (c *crew) spawnLeader(run *graph.Run, leader *graph.Leader, outlook actors.
 		generator.Replay = append(generator.Replay, batch.Time)
 	}
 	return leaderPIDs{generator.Tracker, generator.Scheduler, c.spawn(actors.JobGenerator(generator))}
+}
+
+// collect deletes the log's dead files while the run lasts, and the last of them if it ends cleanly.
+func (c *crew) collect(log *journal.Log) {
+	log.Collect(c.ctx, c.graph.Logger)
+	if !errors.Is(context.Cause(c.ctx), errFinished) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), 5*time.Second)
+	defer cancel()
+	if err := log.Drain(ctx); err != nil {
+		c.graph.Logger.Warn("some of the checkpoint's old files stay until the next start", "error", err)
+	}
 }
 
 type hookedGraph struct {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/millrace/millrace/messages"
 )
 
@@ -14,8 +16,8 @@ const (
 )
 
 // Checkpoint records that the state after batch t is the previous checkpoint's plus files, or
-// files alone if full, and then deletes what recovery no longer needs. The batch must have
-// been allocated in the log, and must not be before the last checkpointed one.
+// files alone if full, and leaves what recovery no longer needs to [Log.Collect]. The batch must
+// have been allocated in the log, and must not be before the last checkpointed one.
 func (l *Log) Checkpoint(ctx context.Context, t messages.Time, full bool, files []StateFile) error {
 	if err := l.checkpointing.acquire(ctx); err != nil {
 		return err
@@ -51,13 +53,14 @@ func (l *Log) checkpoint(ctx context.Context, t int64, full bool, files []StateF
 	next := l.manifest
 	next.Time, next.Files = t, chain
 	err = l.locked(ctx, func() error {
-		if batch, found := l.ledger.checkpoint(t); found {
+		batch, found := l.pending.checkpoint(t)
+		if found {
 			next.From, next.Shift = batch.segment, batch.shift
 		} else if t != l.manifest.Time {
 			return fmt.Errorf("journal: cannot checkpoint batch %d: the log has no such batch after %d", t, l.manifest.Time)
 		}
 		next.Torn = slices.DeleteFunc(slices.Clone(next.Torn), func(tear storedTear) bool { return !next.keepsSegment(tear.Segment) })
-		needless = append(needless, l.ledger.release(t, l.epoch)...)
+		needless = append(needless, l.pending.release(t, l.epoch)...)
 		return l.write(ctx, record{Manifest: &next})
 	})
 	if err != nil {
@@ -69,7 +72,8 @@ func (l *Log) checkpoint(ctx context.Context, t int64, full bool, files []StateF
 		}
 	}
 	l.adopt(next)
-	return l.delete(ctx, slices.DeleteFunc(needless, next.keepsState))
+	l.dead.add(slices.DeleteFunc(needless, next.keepsState))
+	return nil
 }
 
 // extend returns the chain of state files after a checkpoint, and the files that left it.
@@ -104,15 +108,18 @@ func endsInFullLevel(chain []storedFile) bool {
 }
 
 func (l *Log) merge(ctx context.Context, files []storedFile) (storedFile, error) {
-	var all []Section
-	for _, f := range files {
-		sections, err := ReadState(ctx, l.store, StateFile(f))
-		if err != nil {
-			return storedFile{}, err
-		}
-		all = append(all, sections...)
+	sections := make([][]Section, len(files))
+	var readers errgroup.Group
+	for i, f := range files {
+		readers.Go(func() (err error) {
+			sections[i], err = ReadState(ctx, l.store, StateFile(f))
+			return err
+		})
 	}
-	merged, err := WriteState(ctx, l.store, l.epoch, all)
+	if err := readers.Wait(); err != nil {
+		return storedFile{}, err
+	}
+	merged, err := WriteState(ctx, l.store, l.epoch, slices.Concat(sections...))
 	merged.Level = files[0].Level + 1
 	return storedFile(merged), err
 }

@@ -10,24 +10,24 @@ import (
 // number is its successor's claim, so it is fenced for as long as that segment exists.
 const keptClaims = 100
 
-// Claim starts a new epoch by writing m to the log, and deletes the files of earlier epochs
-// that nothing refers to. It fails with [ErrFenced] if anyone has written since [Recover].
+// Claim starts a new epoch by writing m to the log, and leaves to [Log.Collect] the files of earlier
+// epochs that nothing refers to. It fails with [ErrFenced] if anyone has written since [Recover].
 //
 // The manifest m is a first one, or the recovered one with the new program's Operators and
 // NextTable. Its Time, Shift and Files are ignored, as only checkpoints change them.
 func (r *Recovered) Claim(ctx context.Context, m Manifest) (*Log, error) {
 	l := &Log{
 		store: r.store, epoch: r.epoch + 1, writer: randomID(),
-		checkpointing: newLock(), writing: newLock(),
-		next: r.newest + 1, ledger: r.ledger,
+		checkpointing: newLock(), writing: newLock(), deleting: newLock(), dead: newDeadFiles(),
+		next: r.newest + 1, pending: r.pending,
 	}
 	claim := l.next
 	manifest, err := r.successor(m, claim)
 	if err != nil {
 		return nil, err
 	}
-	if l.ledger == nil {
-		l.ledger = newLedger(manifest.Time)
+	if l.pending == nil {
+		l.pending = newPending(manifest.Time)
 	}
 	if err := l.write(ctx, record{Manifest: &manifest}); err != nil {
 		return nil, err
@@ -42,9 +42,7 @@ func (r *Recovered) Claim(ctx context.Context, m Manifest) (*Log, error) {
 	if newest := newestSegment(names); newest > claim {
 		return nil, file{r.store, segmentName(newest)}.fenced()
 	}
-	if err := l.delete(ctx, slices.DeleteFunc(names, l.keeps)); err != nil {
-		return nil, err
-	}
+	l.dead.add(slices.DeleteFunc(names, l.keeps))
 	return l, nil
 }
 
@@ -58,7 +56,6 @@ func (r *Recovered) successor(m Manifest, claim uint64) (storedManifest, error) 
 		}
 		next = *old
 	}
-	next.Torn = slices.Concat(next.Torn, r.torn)
 	next.Operators, next.NextTable = convert(m.Operators, storeOperator), m.NextTable
 	next.Claims = slices.Concat(next.Claims[max(0, len(next.Claims)-keptClaims+1):], []uint64{claim})
 	return next, nil
@@ -70,7 +67,7 @@ func (l *Log) keeps(name string) bool {
 	case segmentKind:
 		return l.manifest.keepsSegment(parsed.number)
 	case blocksKind:
-		return parsed.epoch >= l.epoch || l.ledger.files[name] != nil
+		return parsed.epoch >= l.epoch || l.pending.files[name] != nil
 	case stateKind:
 		return parsed.epoch >= l.epoch || l.manifest.keepsState(name)
 	default:

@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -28,8 +29,8 @@ var (
 	}
 )
 
-// sampleBatch sets every field that a format version has. Its blocks are not in the order they were added, and one is a
-// span that was never added.
+// sampleBatch sets every field that a format version has. Its blocks are not in the order they were
+// added, and one is a span that was never added.
 func sampleBatch(format int, a, b messages.Location) messages.Batch {
 	batch := messages.Batch{
 		Time: 3000,
@@ -51,7 +52,7 @@ func sampleBatch(format int, a, b messages.Location) messages.Batch {
 // sampleShift is the shift of the checkpointed batch, by format version.
 var sampleShift = map[int]messages.Time{1: 0, 2: 4000}
 
-// writeSample writes what testdata/v1 holds. The last segment adds the block "late".
+// writeSample writes what each version's fixture holds. The last segment adds the block "late".
 func writeSample(t testing.TB) objects {
 	s := objects{}
 	l, err := recoverFrom(t, s).Claim(ctx, Manifest{Job: "job", Interval: 1000, Zero: 1000, Operators: sampleOperators, NextTable: 5})
@@ -97,15 +98,26 @@ func checkSample(t *testing.T, format int, s objects) {
 
 func TestEveryFieldRoundTrips(t *testing.T) { checkSample(t, version, writeSample(t)) }
 
-func TestVersion1FixtureStaysReadable(t *testing.T) {
-	paths, err := filepath.Glob("testdata/v1/*")
+func fixture(t *testing.T, dir string) objects {
+	paths, err := filepath.Glob(filepath.Join("testdata", dir, "*"))
 	require.NoError(t, err)
+	require.NotEmpty(t, paths)
 	s := objects{}
 	for _, path := range paths {
 		s[filepath.Base(path)], err = os.ReadFile(path)
 		require.NoError(t, err)
 	}
-	checkSample(t, 1, s)
+	return s
+}
+
+func TestEveryVersionsFixtureStaysReadable(t *testing.T) {
+	for format := oldestVersion; format <= version; format++ {
+		s := fixture(t, fmt.Sprint("v", format))
+		for name, data := range s {
+			require.EqualValues(t, format, data[len(segmentMagic)], name)
+		}
+		checkSample(t, format, s)
+	}
 }
 
 func TestShiftOutlivesClaimsAndRepeatedCheckpoints(t *testing.T) {
@@ -141,51 +153,48 @@ func TestEveryFlippedByteIsRefused(t *testing.T) {
 	}
 }
 
-func TestEveryCutIsRefusedUnlessItIsTheTail(t *testing.T) {
-	s := writeSample(t)
-	tail := segmentName(newestSegment(s.names("")))
-	withoutTail := mustImage(t, s)
-	withoutTail.Unallocated, withoutTail.Texts = nil, []string{"bb", "a"}
-	for name, data := range s {
-		for size := range data {
-			cut := s.with(name, data[:size])
-			found, err := readImage(cut)
-			if name == tail {
-				require.NoError(t, err)
-				require.Equal(t, withoutTail, found)
-				require.NoError(t, Verify(ctx, cut, nil))
-				continue
-			}
-			require.ErrorIs(t, Verify(ctx, cut, nil), ErrCorrupt, "%s at %d", name, size)
-			if name != segmentName(1) {
-				require.ErrorIs(t, err, ErrCorrupt, "%s at %d", name, size)
-				require.ErrorContains(t, err, name+" at offset ")
+func TestEveryCutOrSurplusIsRefused(t *testing.T) {
+	for _, s := range []objects{writeSample(t), fixture(t, "v1")} {
+		for name, data := range s {
+			longer := append(bytes.Clone(data), make([]byte, frameHeaderSize+1)...)
+			for size := range len(longer) + 1 {
+				if size == len(data) {
+					continue
+				}
+				damaged := s.with(name, longer[:size])
+				require.ErrorIs(t, Verify(ctx, damaged, nil), ErrCorrupt, "%s with %d bytes", name, size)
+				if name != segmentName(1) { // an old claim, which recovery does not read
+					_, err := readImage(damaged)
+					require.ErrorIs(t, err, ErrCorrupt, "%s with %d bytes", name, size)
+					require.ErrorContains(t, err, name+" at offset ")
+				}
 			}
 		}
 	}
 }
 
-func TestTornTailIsNotDamageOnLaterStarts(t *testing.T) {
-	for name, tear := range map[string]func([]byte) []byte{
-		"cut":     func(data []byte) []byte { return data[:len(data)-1] },
-		"empty":   func([]byte) []byte { return nil },
-		"surplus": func(data []byte) []byte { return append(data, 1, 2, 3) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := objects{}
-			for range 3 { // even the first claim, and the claim that records a tear, may be torn
-				claim(t, s)
-				newest := segmentName(newestSegment(s.names("")))
-				s[newest] = tear(s[newest])
-			}
-			require.NoError(t, claim(t, s).Append(ctx, allocated(1)))
-			l := claim(t, s)
-			assert.Len(t, recoverFrom(t, s).Batches, 1)
-			require.NoError(t, Verify(ctx, s, nil))
-			runBatch(t, l, 2)
-			require.NoError(t, Verify(ctx, s, nil))
-		})
+func TestACutFirstClaimIsNoFreshStart(t *testing.T) {
+	_, err := Recover(ctx, objects{segmentName(1): nil})
+	require.ErrorIs(t, err, ErrCorrupt)
+}
+
+// The fixture's manifest lists three tears: segment 2 lacks a byte and with it batch 1, segment 4
+// with batch 2 is empty, and three bytes follow batch 3 in segment 6.
+func TestTearsListedByVersion1StayExcused(t *testing.T) {
+	s := fixture(t, "v1-torn")
+	_, err := Recover(ctx, s.with(segmentName(2), s[segmentName(2)][:20]))
+	require.ErrorIs(t, err, ErrCorrupt, "a tear is excused at its listed size alone")
+
+	var l *Log
+	for range 2 {
+		assert.Equal(t, []messages.Batch{{Time: 3}, {Time: 4}}, recoverFrom(t, s).Batches)
+		require.NoError(t, Verify(ctx, s, nil))
+		l = claim(t, s)
 	}
+	require.NoError(t, l.Checkpoint(ctx, 4, false, nil))
+	require.NoError(t, Verify(ctx, s, nil), "the torn segments await deletion")
+	require.NoError(t, l.Drain(ctx))
+	assert.NotContains(t, s, segmentName(2))
 }
 
 func TestMissingOrMisplacedFilesAreRefused(t *testing.T) {

@@ -31,7 +31,7 @@ const (
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-	// errCut is the one fault that may be a torn tail rather than damage.
+	// errCut is the one fault that a manifest may excuse.
 	errCut = errors.New("the file ends too early")
 )
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -23,8 +24,11 @@ var (
 	first = Manifest{Job: "job", Interval: 1, Zero: 0}
 )
 
-// objects is a storage that a test can inspect and damage. It is not safe for concurrent use.
+// objects is a storage that a test can inspect and damage. Only reads, or else only deletes, may run
+// side by side.
 type objects map[string][]byte
+
+var deletingObjects sync.Mutex
 
 func (o objects) Get(_ context.Context, name string, offset, length int64) ([]byte, error) {
 	data, found := o[name]
@@ -55,6 +59,8 @@ func (o objects) List(_ context.Context, prefix string) ([]string, error) {
 }
 
 func (o objects) Delete(_ context.Context, name string) error {
+	deletingObjects.Lock()
+	defer deletingObjects.Unlock()
 	delete(o, name)
 	return nil
 }
@@ -80,6 +86,7 @@ func claim(t testing.TB, s storage.Storage) *Log {
 	t.Helper()
 	l, err := recoverFrom(t, s).Claim(ctx, first)
 	require.NoError(t, err)
+	require.NoError(t, l.Drain(ctx))
 	return l
 }
 
@@ -111,14 +118,22 @@ func save(l *Log, t messages.Time, full bool, keys ...string) error {
 	if err != nil {
 		return err
 	}
-	return l.Checkpoint(ctx, t, full, []StateFile{f})
+	return checkpoint(l, t, full, f)
+}
+
+// checkpoint also deletes what the checkpoint makes needless.
+func checkpoint(l *Log, t messages.Time, full bool, files ...StateFile) error {
+	if err := l.Checkpoint(ctx, t, full, files); err != nil {
+		return err
+	}
+	return l.Drain(ctx)
 }
 
 // runBatch logs batch t with these blocks, and checkpoints it without state.
 func runBatch(t testing.TB, l *Log, time messages.Time, blocks ...messages.ReceivedBlockInfo) {
 	t.Helper()
 	require.NoError(t, l.Append(ctx, append(added(blocks...), allocated(time, blocks...)...)))
-	require.NoError(t, l.Checkpoint(ctx, time, false, nil))
+	require.NoError(t, checkpoint(l, time, false))
 }
 
 // image is everything that a restarted job would read.

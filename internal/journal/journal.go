@@ -3,8 +3,8 @@
 //
 // Begin with [Recover], which changes nothing, and then [Recovered.Claim], which fences off
 // any earlier writer and returns the [Log]. Write blocks and state under that log's epoch
-// before referring to them in [Log.Append] and [Log.Checkpoint]; the log deletes them once
-// they are no longer needed. The formats are in docs/formats.md.
+// before referring to them in [Log.Append] and [Log.Checkpoint]; [Log.Collect] deletes them
+// once they are no longer needed. The formats are in docs/formats.md.
 package journal
 
 import (

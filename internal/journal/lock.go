@@ -22,7 +22,7 @@ func (l lock) acquire(ctx context.Context) error {
 	case l <- struct{}{}:
 		return nil
 	case <-ctx.Done():
-		return fmt.Errorf("journal: waiting for an earlier write: %w", context.Cause(ctx))
+		return fmt.Errorf("journal: waiting for an earlier call of the storage: %w", context.Cause(ctx))
 	}
 }
 

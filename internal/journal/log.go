@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync/atomic"
 
 	"github.com/millrace/millrace/internal/journal/storage"
@@ -13,7 +14,7 @@ import (
 )
 
 // Log is the right to write a job's log for one epoch. It is safe for concurrent use.
-// After any failure every call returns that failure: what was stored is then known only
+// After any failure every write returns that failure: what was stored is then known only
 // to a new [Recover].
 type Log struct {
 	store     storage.Storage
@@ -21,13 +22,16 @@ type Log struct {
 	writer    []byte // tells our segments from those of a rival with the same epoch
 	wantsFull atomic.Bool
 
-	// Checkpoints merge and delete files under this lock alone, so appends do not wait for that.
+	deleting lock
+	dead     *deadFiles
+
+	// Checkpoints merge files under this lock alone, so appends do not wait for that.
 	checkpointing lock
 	manifest      storedManifest
 
 	writing lock
 	next    uint64
-	ledger  *ledger
+	pending *pending
 	err     error
 }
 
@@ -36,15 +40,18 @@ func (l *Log) Epoch() int64 { return l.epoch }
 
 // Append stores events, all or none, and returns once they are durable. An allocation must
 // take every block added since the last one, and blocks must be of this epoch.
+// Cleaned events are not stored, since the manifest says as much, and so they wait for nothing.
 func (l *Log) Append(ctx context.Context, events []messages.TrackerEvent) error {
+	events = slices.DeleteFunc(slices.Clone(events), func(e messages.TrackerEvent) bool { return e.Cleaned != nil })
+	if len(events) == 0 {
+		return nil
+	}
 	return l.locked(ctx, func() error {
-		if len(events) == 0 {
-			return nil
-		}
 		stored := make([]storedEvent, len(events))
 		for i, event := range events {
 			var err error
-			if stored[i], err = l.apply(event); err != nil {
+			stored[i], err = l.apply(event)
+			if err != nil {
 				return fmt.Errorf("journal: %w", err)
 			}
 		}
@@ -64,27 +71,25 @@ func (l *Log) locked(ctx context.Context, f func() error) error {
 	return l.err
 }
 
-// apply enters an event in the ledger and returns its stored form.
+// apply notes an event as pending, and returns its stored form.
 func (l *Log) apply(event messages.TrackerEvent) (storedEvent, error) {
 	switch {
 	case event.Added != nil:
 		block := storeBlock(*event.Added)
-		l.ledger.add(block)
+		l.pending.add(block)
 		return storedEvent{Added: &block}, l.checkOwn(block.File, blocksKind)
 	case event.Allocated != nil:
-		batch, err := l.ledger.refer(event.Allocated)
+		batch, err := l.pending.refer(event.Allocated)
 		if err != nil {
 			return storedEvent{}, err
 		}
 		for _, block := range batch.Inline {
-			if err := l.checkOwn(block.File, blocksKind); err != nil && l.ledger.files[block.File] == nil {
+			if err := l.checkOwn(block.File, blocksKind); err != nil && l.pending.files[block.File] == nil {
 				return storedEvent{}, err
 			}
 		}
-		_, err = l.ledger.allocate(batch, l.next)
+		_, err = l.pending.allocate(batch, l.next)
 		return storedEvent{Allocated: batch}, err
-	case event.Cleaned != nil:
-		return storedEvent{Cleaned: new(int64(*event.Cleaned))}, nil
 	default:
 		return storedEvent{}, errors.New("an event has no field set")
 	}
@@ -139,13 +144,4 @@ func (f file) settle(ctx context.Context, content *builder, cause error) error {
 
 func (f file) fenced() error {
 	return fmt.Errorf("journal: %w: it wrote %v", ErrFenced, f)
-}
-
-func (l *Log) delete(ctx context.Context, names []string) error {
-	for _, name := range names {
-		if err := l.store.Delete(ctx, name); err != nil {
-			return fmt.Errorf("journal: deleting %v: %w", file{l.store, name}, err)
-		}
-	}
-	return nil
 }

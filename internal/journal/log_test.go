@@ -115,14 +115,14 @@ func TestBlockFileStaysUntilAllItsBlocksAreCheckpointed(t *testing.T) {
 	require.Len(t, s.names("blocks-"), 1, "b is not added yet")
 
 	require.NoError(t, l.Append(ctx, append(allocated(2), added(blocks[1])...)))
-	require.NoError(t, l.Checkpoint(ctx, 2, false, nil))
+	require.NoError(t, checkpoint(l, 2, false))
 	require.Len(t, s.names("blocks-"), 1, "b is in no batch yet")
 
 	require.NoError(t, l.Append(ctx, allocated(3, blocks[1])))
-	require.NoError(t, l.Checkpoint(ctx, 2, false, nil))
+	require.NoError(t, checkpoint(l, 2, false))
 	require.Len(t, s.names("blocks-"), 1, "b's batch is not checkpointed yet")
 
-	require.NoError(t, l.Checkpoint(ctx, 3, false, nil))
+	require.NoError(t, checkpoint(l, 3, false))
 	assert.Empty(t, s.names("blocks-"))
 }
 
@@ -143,7 +143,7 @@ func TestClaimSweepsOnlyOurUnreferencedFiles(t *testing.T) {
 	assert.Contains(t, s, "log-notes")
 
 	require.NoError(t, l.Append(ctx, allocated(1, blocks[0])))
-	require.NoError(t, l.Checkpoint(ctx, 1, false, nil))
+	require.NoError(t, checkpoint(l, 1, false))
 	assert.Empty(t, s.names("blocks-"), "a file of an older epoch gets no more additions")
 }
 

@@ -30,8 +30,7 @@ type Recovered struct {
 	newest   uint64 // the last segment's number
 	epoch    int64
 	manifest *storedManifest
-	torn     []storedTear // found now, and not yet in a manifest
-	ledger   *ledger
+	pending  *pending
 }
 
 // Recover reads the log, and checks that the files it refers to exist and that those of blocks are
@@ -44,7 +43,8 @@ func Recover(ctx context.Context, s storage.Storage) (*Recovered, error) {
 			return nil, err
 		}
 		r := &Recovered{store: s, newest: newestSegment(names)}
-		if err = r.load(ctx, names); err == nil {
+		err = r.load(ctx, names)
+		if err == nil {
 			return r, nil
 		}
 		// A writer deletes a file only after a manifest that does without it, so the same
@@ -77,7 +77,7 @@ func (r *Recovered) load(ctx context.Context, names []string) error {
 	if err := r.replay(records); err != nil {
 		return err
 	}
-	states, blocks := convert(r.manifest.Files, func(f storedFile) string { return f.Name }), slices.Sorted(maps.Keys(r.ledger.files))
+	states, blocks := convert(r.manifest.Files, func(f storedFile) string { return f.Name }), slices.Sorted(maps.Keys(r.pending.files))
 	for _, name := range slices.Concat(states, blocks) {
 		if _, found := slices.BinarySearch(names, name); !found {
 			return file{r.store, name}.missing()
@@ -110,12 +110,8 @@ func (r *Recovered) readBack(ctx context.Context) (records []*record, err error)
 		if err != nil {
 			return nil, err
 		}
-		if s.cut != nil {
-			if len(records) == 0 {
-				r.torn = append(r.torn, s.tear)
-			} else if !r.dropped(s.tear) {
-				return nil, s.cut
-			}
+		if s.cut != nil && !r.dropped(s.tear) {
+			return nil, s.cut
 		}
 		if s.record == nil {
 			continue
@@ -129,9 +125,10 @@ func (r *Recovered) readBack(ctx context.Context) (records []*record, err error)
 	return records, nil
 }
 
-// dropped reports whether a cut segment is, or once was, the log's torn tail.
+// dropped reports whether a cut segment is one that version 1 took for a torn tail and went on
+// without. Any other cut is damage, as a segment is synced before it gets its name.
 func (r *Recovered) dropped(tear storedTear) bool {
-	return slices.Contains(r.torn, tear) || r.manifest != nil && slices.Contains(r.manifest.Torn, tear)
+	return r.manifest != nil && slices.Contains(r.manifest.Torn, tear)
 }
 
 // checkFresh refuses to take what is left of a checkpoint for an empty one.
@@ -148,7 +145,7 @@ func (r *Recovered) checkFresh(names []string, records []*record) error {
 }
 
 func (r *Recovered) replay(records []*record) error {
-	r.ledger = newLedger(r.manifest.Time)
+	r.pending = newPending(r.manifest.Time)
 	// The events up to the checkpointed batch's allocation are part of the checkpoint.
 	reached := r.manifest.Time == r.manifest.Zero
 	for _, record := range records {
@@ -157,9 +154,9 @@ func (r *Recovered) replay(records []*record) error {
 			case !reached:
 				reached = event.Allocated != nil && event.Allocated.Time == r.manifest.Time
 			case event.Added != nil:
-				r.ledger.add(*event.Added)
+				r.pending.add(*event.Added)
 			case event.Allocated != nil:
-				blocks, err := r.ledger.allocate(event.Allocated, record.Number)
+				blocks, err := r.pending.allocate(event.Allocated, record.Number)
 				if err != nil {
 					return file{r.store, segmentName(record.Number)}.corrupt(headerSize, "%w", err)
 				}
@@ -170,6 +167,6 @@ func (r *Recovered) replay(records []*record) error {
 	if !reached {
 		return file{r.store, segmentName(r.manifest.From)}.corrupt(headerSize, "it lacks batch %d", r.manifest.Time)
 	}
-	r.Unallocated = convert(r.ledger.waiting, storedBlock.load)
+	r.Unallocated = convert(r.pending.waiting, storedBlock.load)
 	return nil
 }

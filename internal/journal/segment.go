@@ -10,7 +10,7 @@ import (
 // segment is a log file as it was found.
 type segment struct {
 	record *record    // nil if it was cut off
-	cut    error      // set if the file ends inside a frame: the fault, unless this is a torn tail
+	cut    error      // set if the file ends inside a frame: the fault, unless a manifest lists the tear
 	tear   storedTear // how a manifest would name the cut
 }
 

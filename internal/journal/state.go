@@ -49,7 +49,8 @@ func (s Section) Each(f func(key, value []byte) error) error {
 			return errBadEntry
 		}
 		var value []byte
-		if end = n; length > 0 {
+		end = n
+		if length > 0 {
 			end += int(length - 1)
 			value = data[n:end:end]
 		}

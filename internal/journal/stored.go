@@ -41,10 +41,10 @@ type record struct {
 	Manifest *storedManifest `cbor:"5,keyasint,omitempty"`
 }
 
+// storedEvent had a key 3 in version 1, which recovery never read.
 type storedEvent struct {
 	Added     *storedBlock `cbor:"1,keyasint,omitempty"`
 	Allocated *storedBatch `cbor:"2,keyasint,omitempty"`
-	Cleaned   *int64       `cbor:"3,keyasint,omitzero"`
 }
 
 type storedBlock struct {
@@ -96,7 +96,7 @@ type storedManifest struct {
 	Files     []storedFile     `cbor:"7,keyasint,omitempty"`
 	From      uint64           `cbor:"8,keyasint"`            // the oldest segment that recovery needs
 	Claims    []uint64         `cbor:"9,keyasint,omitempty"`  // the claim segments that are kept
-	Torn      []storedTear     `cbor:"10,keyasint,omitempty"` // the torn tails that claims have dropped
+	Torn      []storedTear     `cbor:"10,keyasint,omitempty"` // the cut segments that version 1 dropped
 	Shift     int64            `cbor:"11,keyasint,omitempty"`
 }
 

@@ -56,7 +56,7 @@ func verifyFile(ctx context.Context, f file, recovered *Recovered) error {
 	return err
 }
 
-// excuses reports whether a cut segment is a torn tail, or may be one that is no longer on
+// excuses reports whether a cut segment is a listed tear, or may be one that is no longer on
 // record because it only awaits deletion.
 func (r *Recovered) excuses(tear storedTear) bool {
 	return r.dropped(tear) || r.manifest != nil && !r.manifest.keepsSegment(tear.Segment)

@@ -21,22 +21,11 @@ func interrupted(t *testing.T) (*machine, *dstream.Pusher[string], *table) {
 	m, out := newMachine(t), newTable()
 	in := m.counter(out)
 	batch(m, in, "mill")
+	m.awaitCount("blocks-", 0)
 	require.NoError(t, in.Push(ctx, "mill"))
 	require.NoError(t, in.Push(ctx, "race"))
 	m.cutPower()
 	return m, in, out
-}
-
-func TestATornTailIsDropped(t *testing.T) {
-	for _, kept := range []int{0, 3, 8, 15, 40} {
-		m, in, out := interrupted(t)
-		name, data := m.newest("log-")
-		m.overwrite(name, data[:kept])
-		batch(m, in, "wheel")
-		m.cutPower()
-		batch(m, in, "wheel")
-		require.Equal(t, rows{1: {"(mill,1)"}, 2: {"(mill,2)", "(wheel,1)"}, 3: {"(wheel,2)"}}, out.rows)
-	}
 }
 
 func TestDamageIsRefusedWithFileAndOffsetAndNeverSkipped(t *testing.T) {
@@ -54,8 +43,8 @@ func TestDamageIsRefusedWithFileAndOffsetAndNeverSkipped(t *testing.T) {
 			t.Run(prefix+how, func(t *testing.T) {
 				m, _, out := interrupted(t)
 				name, data := m.newest(prefix)
-				if prefix == "log-" {
-					name = "log-00000000000000000006" // the last but one
+				if prefix == "log-" && how == "removed" {
+					name = "log-00000000000000000005" // the last but one, as nothing can tell of a last
 					data = []byte(m.files()[name])
 				}
 				damage(m, name, data)
@@ -77,12 +66,12 @@ func TestANewerFormatIsRefusedAndLeavesTheFilesAlone(t *testing.T) {
 	for _, prefix := range []string{"log-", "blocks-", "state-"} {
 		m, _, _ := interrupted(t)
 		name, data := m.newest(prefix)
-		data[4] = 2
+		data[4] = 3
 		m.overwrite(name, data)
 		before := m.files()
 		err := m.Start()
 		require.ErrorIs(t, err, dstream.ErrNewerFormat)
-		require.ErrorContains(t, err, name+" has version 2 and this program reads version 1")
+		require.ErrorContains(t, err, name+" has version 3 and this program reads up to version 2")
 		require.Equal(t, before, m.files())
 	}
 }

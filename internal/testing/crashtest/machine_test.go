@@ -156,3 +156,8 @@ func (m *machine) count(prefix string) int {
 	require.NoError(m.t, err)
 	return len(names)
 }
+
+// awaitCount returns once the running job has deleted all but n of the files that start with prefix.
+func (m *machine) awaitCount(prefix string, n int) {
+	require.Eventually(m.t, func() bool { return m.count(prefix) == n }, time.Minute, time.Millisecond)
+}

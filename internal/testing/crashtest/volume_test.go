@@ -23,6 +23,8 @@ func TestBytesWrittenFollowTheChanges(t *testing.T) {
 	in, out := manyKeys(m.deploy())
 	batch(m, in, every(1, 0, keys)...)
 	m.advance(1) // the first changes were all the state, so this checkpoint is a full one
+	m.awaitCount("state-", 1)
+	m.awaitCount("blocks-", 0)
 	whole, before := m.disk.BytesHeld(), m.disk.BytesWritten()
 	for i := range batches {
 		batch(m, in, every(100, i, keys)...)
@@ -54,6 +56,7 @@ func TestDiskUseLevelsOff(t *testing.T) {
 			m.cutPower()
 			m.start()
 		}
+		m.awaitCount("blocks-", 0)
 		names, err := m.disk.ReadDir(checkpointDir)
 		require.NoError(t, err)
 		half := 2 * i / batches
