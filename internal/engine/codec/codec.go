@@ -8,8 +8,8 @@
 //	slice, array, map an array or a map of definite length, the map in no fixed order
 //	pointer           what it points to; a nil pointer, slice or map is null
 //	struct            a map by Go field name, with the fields of embedded structs lifted into it
-//	time.Time         tag 0 and RFC 3339 text, or where that cannot hold it, the array
-//	                  [Unix seconds, nanoseconds, zone offset in seconds]; a zone's name is not kept
+//	time.Time         in UTC, tag 0 and RFC 3339 text; otherwise an array of that and its zone
+//	                  (time.go has the details)
 //	big.Int           an integer or a bignum
 //	own encoding      what MarshalCBOR returns, or else what MarshalBinary does as a byte string
 //

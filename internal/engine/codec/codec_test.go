@@ -237,6 +237,7 @@ func FuzzDecode(f *testing.F) {
 		Own  *item
 	}
 	f.Add(encode(f, all{Tree: map[string]Tree{"a": {Kids: []*Tree{{}}}}, Own: &item{[]byte{1}}}))
+	f.Add(encode(f, all{When: time.Unix(1, 2).In(time.FixedZone("x", 3))}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var v all
 		_, jsonErr := ToJSON(data)

@@ -42,7 +42,7 @@ func (d *decoder) value(s *shape, p raw.Ref, depth int) {
 			copy(p.Bytes(s.length), b)
 		}
 	case kindTime:
-		d.time(raw.At[time.Time](p))
+		*raw.At[time.Time](p) = d.time()
 	case kindSelfCBOR, kindSelfBinary:
 		d.self(s, p)
 	default:
@@ -172,18 +172,5 @@ func (d *decoder) self(s *shape, p raw.Ref) {
 	}
 	if err != nil {
 		d.fail(fmt.Errorf("%v: %w", s.typ, err))
-	}
-}
-
-func (d *decoder) time(t *time.Time) {
-	if d.accept(headTimeText) {
-		if err := t.UnmarshalText(d.view(majorText)); err != nil {
-			d.fail(err)
-		}
-	} else if d.sameLength(d.length(majorArray), 3) {
-		seconds, nanos, offset := d.signed(64), d.signed(32), d.signed(32)
-		if *t = time.Unix(seconds, nanos).UTC(); offset != 0 {
-			*t = t.In(time.FixedZone("", int(offset)))
-		}
 	}
 }

@@ -144,13 +144,3 @@ func (s *shape) encodeSelf(dst []byte, p raw.Ref) ([]byte, error) {
 	}
 	return append(dst, data...), nil
 }
-
-func appendTime(dst []byte, t time.Time) []byte {
-	_, offset := t.Zone()
-	var scratch [len(time.RFC3339Nano)]byte
-	if text, err := t.AppendText(scratch[:0]); err == nil && offset%60 == 0 {
-		return append(appendHead(append(dst, headTimeText), majorText, uint64(len(text))), text...)
-	}
-	dst = appendInt(appendHead(dst, majorArray, 3), t.Unix())
-	return appendInt(appendInt(dst, int64(t.Nanosecond())), int64(offset))
-}

@@ -2,6 +2,8 @@ package crashtest
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -80,6 +82,9 @@ func (m *machine) files() map[string]string {
 	files := map[string]string{}
 	for _, name := range names {
 		data, err := m.disk.Read(filepath.Join(checkpointDir, name), 0, -1)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // a running job has just collected it
+		}
 		require.NoError(m.t, err)
 		files[name] = string(data)
 	}
