@@ -20,7 +20,6 @@ func TestPositionVersion1(t *testing.T) {
 	require.NoError(t, err)
 	written, err := c.Append(nil, &want)
 	require.NoError(t, err)
-	_ = os.WriteFile("testdata/v1/position.cbor", written, 0o644) // ONCE
 	fixture, err := os.ReadFile("testdata/v1/position.cbor")
 	require.NoError(t, err)
 	assert.Equal(t, fixture, written)
