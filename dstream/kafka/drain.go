@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,13 +17,18 @@ import (
 func (r reader) drain(ctx context.Context, cursors []*cursor) error {
 	f := newFetcher(r.client, committed)
 	var wait time.Duration // none at first, to learn the lags at once
+	unknown := unknownLags(cursors)
 	for {
+		answered := expectAnswer(wait, func() { r.feed.SetLags(unknown) })
 		replies, err := f.fetch(ctx, cursors, wait)
+		leastLag := answered()
 		if err != nil {
 			return err
 		}
-		lags := make(map[string]int64, len(replies))
-		for _, from := range replies {
+		lags := maps.Clone(unknown) // a broker that throttles leaves partitions out
+		for i := range replies {
+			from := &replies[i]
+			from.leastLag = leastLag
 			lags[from.String()] = from.lagAt(from.Offset)
 		}
 		r.feed.SetLags(lags)
@@ -47,6 +53,15 @@ func (r reader) drain(ctx context.Context, cursors []*cursor) error {
 	}
 }
 
+// unknownLags says that the partitions may have records, so that watermarks wait for them.
+func unknownLags(cursors []*cursor) map[string]int64 {
+	lags := make(map[string]int64, len(cursors))
+	for _, c := range cursors {
+		lags[c.String()] = 1
+	}
+	return lags
+}
+
 func (f fetched) hasAborted() bool { return len(f.reply.AbortedTransactions) > 0 }
 
 // lagAt returns how many offsets a reader has ahead of it. Those behind an open transaction count,
@@ -55,7 +70,7 @@ func (f fetched) lagAt(offset int64) int64 {
 	if f.reply.ErrorCode != 0 {
 		return 1
 	}
-	return max(f.reply.HighWatermark-offset, 0)
+	return max(f.reply.HighWatermark-offset, f.leastLag)
 }
 
 // take emits a reply in pieces of the size that the job asks for.

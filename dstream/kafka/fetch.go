@@ -110,7 +110,8 @@ func newFetcher(client *kgo.Client, level isolation) *fetcher {
 // fetched is a broker's reply for one cursor.
 type fetched struct {
 	*cursor
-	reply *kmsg.FetchResponseTopicPartition
+	reply    *kmsg.FetchResponseTopicPartition
+	leastLag int64 // see expectAnswer
 }
 
 // fetch asks for what follows the cursors, which have one leader. A broker that throttles the client
@@ -145,7 +146,7 @@ func (f *fetcher) fetch(ctx context.Context, cursors []*cursor, wait time.Durati
 	for _, t := range reply.Topics {
 		for i, p := range t.Partitions {
 			if c := asked[partition{topic: t.Topic, id: t.TopicID, number: p.Partition}]; c != nil {
-				all = append(all, fetched{c, &t.Partitions[i]})
+				all = append(all, fetched{cursor: c, reply: &t.Partitions[i]})
 			}
 		}
 	}

@@ -30,10 +30,8 @@ func (r reader) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A partition that is not being fetched may have records, so watermarks have to wait for it.
-	unknown, byLeader := map[string]int64{}, map[int32][]*cursor{}
+	unknown, byLeader := unknownLags(cursors), map[int32][]*cursor{}
 	for _, c := range cursors {
-		unknown[c.String()] = 1
 		byLeader[c.leader] = append(byLeader[c.leader], c)
 	}
 	r.feed.SetLags(unknown)

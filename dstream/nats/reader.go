@@ -38,11 +38,20 @@ func (r *reader) open(ctx context.Context) (err error) {
 			}
 		}
 	}
-	if r.cursor, err = openCursor(ctx, r.stream, r.source.cfg.Subjects, from, since); err == nil {
-		r.feed.SetLags(map[string]int64{r.source.stream: int64(r.cursor.pending)})
+	answered := expectAnswer(0, r.forgetLag)
+	r.cursor, err = openCursor(ctx, r.stream, r.source.cfg.Subjects, from, since)
+	leastLag := answered()
+	if err != nil {
+		return err
 	}
-	return err
+	r.setLag(max(int64(r.cursor.pending), leastLag))
+	return nil
 }
+
+func (r *reader) setLag(lag int64) { r.feed.SetLags(map[string]int64{r.source.stream: lag}) }
+
+// forgetLag says that the stream may have messages, so that watermarks wait for it.
+func (r *reader) forgetLag() { r.setLag(1) }
 
 // step emits what the job has room for.
 func (r *reader) step(ctx context.Context) error {
@@ -50,6 +59,8 @@ func (r *reader) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	answered := expectAnswer(fetchWait, r.forgetLag)
+	defer answered()
 	messages, next, err := r.cursor.take(ctx, fetchMessages, room)
 	if err != nil {
 		return err
@@ -59,6 +70,7 @@ func (r *reader) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	lag := max(int64(r.cursor.pending), answered())
 	if !info.Created.Equal(r.created) {
 		return errors.New("the stream was replaced while it was being read")
 	}
@@ -79,8 +91,8 @@ func (r *reader) step(ctx context.Context) error {
 	}
 	to := from.after(messages, next)
 	to.Version, to.Created, to.Subjects = positionVersion, r.created.UnixNano(), r.source.cfg.Subjects
-	if lag := int64(r.cursor.pending); to.Next == r.at.Next && !r.fresh {
-		r.feed.SetLags(map[string]int64{r.source.stream: lag})
+	if to.Next == r.at.Next && !r.fresh {
+		r.setLag(lag)
 	} else if err := r.feed.Emit(ctx, span{Partition: r.source.stream, From: from, To: to}, messages, lag); err != nil {
 		return err
 	}

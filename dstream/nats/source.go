@@ -76,6 +76,7 @@ func (s *source) Read(ctx context.Context, feed *feed) error {
 			return err
 		}
 		defer r.cursor.close(ctx)
+		defer r.forgetLag() // until the next connection
 		for {
 			if err := r.step(ctx); err != nil {
 				return err
