@@ -84,7 +84,8 @@ func (t *trial) run() (result, error) {
 
 	_ = listener.SetDeadline(time.Now().Add(t.cfg.Timeout)) // if this fails, so does Accept
 	defer context.AfterFunc(t.ctx, func() { listener.Close() })()
-	if t.conn, err = listener.Accept(); err != nil {
+	t.conn, err = listener.Accept()
+	if err != nil {
 		return result{}, fmt.Errorf("waiting for a connection: %w", cmp.Or(context.Cause(t.ctx), err))
 	}
 	defer context.AfterFunc(t.ctx, func() { t.conn.Close() })()

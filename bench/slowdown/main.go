@@ -58,7 +58,8 @@ func measure(controlled bool) (took []float64, err error) {
 	}).ForeachRDD(func(ctx context.Context, r *rdd.RDD[[32]byte], _ time.Time) error {
 		start := time.Now()
 		_, err := r.Count(ctx)
-		if took = append(took, float64(time.Since(start))/float64(interval)); len(took) == before {
+		took = append(took, float64(time.Since(start))/float64(interval))
+		if len(took) == before {
 			rounds *= 10
 		}
 		return err

@@ -61,7 +61,8 @@ func read(ctx context.Context, s storage.Storage, wanted func(journal.Operator) 
 			return nil, failure
 		}
 		c := &checkpoint{Recovered: r, tables: map[uint32]entries{}}
-		if files, failure = r.Manifest.Files, c.load(ctx, s, wanted); failure == nil {
+		files, failure = r.Manifest.Files, c.load(ctx, s, wanted)
+		if failure == nil {
 			return c, nil
 		}
 	}

@@ -120,7 +120,8 @@ func follow(stored entries, blocks []messages.ReceivedBlockInfo) (map[string]pos
 	for key, value := range stored {
 		var name string
 		text, err := codec.ToJSON(value)
-		if err = cmp.Or(err, names.Decode([]byte(key), &name)); err != nil {
+		err = cmp.Or(err, names.Decode([]byte(key), &name))
+		if err != nil {
 			return nil, err
 		}
 		partitions[name] = position{text, text}
@@ -131,7 +132,8 @@ func follow(stored entries, blocks []messages.ReceivedBlockInfo) (map[string]pos
 		}
 		p := position{stored: partitions[block.Span.Partition].stored}
 		if len(block.Span.To) > 0 {
-			if p.logged, err = codec.ToJSON(block.Span.To); err != nil {
+			p.logged, err = codec.ToJSON(block.Span.To)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -45,7 +45,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		fmt.Fprint(stderr, usage)
 		return 2
 	}
-	if err = cmp.Or(err, out.Flush()); err != nil {
+	err = cmp.Or(err, out.Flush())
+	if err != nil {
 		for fault := range strings.Lines(err.Error()) {
 			fmt.Fprintln(stderr, "millrace:", printable(strings.TrimSuffix(fault, "\n")))
 		}

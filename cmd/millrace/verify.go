@@ -21,7 +21,8 @@ func verify(ctx context.Context, out, progress io.Writer, dir string) error {
 	var bar *progressbar.ProgressBar
 	files := 0
 	err = journal.Verify(ctx, s, func(done, total int) {
-		if files = total; bar == nil {
+		files = total
+		if bar == nil {
 			bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(progress), progressbar.OptionSetDescription("verifying"),
 				progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond),
 				progressbar.OptionOnCompletion(func() { fmt.Fprintln(progress) }))

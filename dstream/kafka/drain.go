@@ -92,7 +92,8 @@ func (r reader) take(ctx context.Context, f *fetcher, from fetched, sparse bool)
 		}
 		n := fitting(records, room)
 		to := from.position
-		if to.Offset, to.Records = next, to.Records+int64(n); n < len(records) {
+		to.Offset, to.Records = next, to.Records+int64(n)
+		if n < len(records) {
 			to.Offset = records[n].Offset
 		}
 		f.arena.piece = appendRecords(f.arena.piece[:0], records[:n])

@@ -83,7 +83,8 @@ func (p partition) offsetAt(ctx context.Context, client *kgo.Client, millis int6
 
 // bounds returns the first offset of the log, and the one after its last record, committed or not.
 func (p partition) bounds(ctx context.Context, client *kgo.Client) (start, end int64, err error) {
-	if start, err = p.offsetAt(ctx, client, logStart, uncommitted); err == nil {
+	start, err = p.offsetAt(ctx, client, logStart, uncommitted)
+	if err == nil {
 		end, err = p.offsetAt(ctx, client, logEnd, uncommitted)
 	}
 	return start, end, err
@@ -184,7 +185,8 @@ func (f *fetcher) scan(ctx context.Context, p partition, from, to int64, visit f
 		var records []*kgo.Record
 		next := c.Offset
 		if len(replies) > 0 {
-			if records, next, err = f.decode(replies[0]); err != nil {
+			records, next, err = f.decode(replies[0])
+			if err != nil {
 				return err
 			}
 		}

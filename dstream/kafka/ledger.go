@@ -112,7 +112,8 @@ func (l ledger) parse(v *ledgerValue) (dstream.Commit, error) {
 		return dstream.Commit{}, nil
 	}
 	var entry ledgerEntry
-	switch err := json.Unmarshal(v.data, &entry); {
+	err := json.Unmarshal(v.data, &entry)
+	switch {
 	case entry.Version > ledgerVersion:
 		return dstream.Commit{}, permanentf("%w: offset %d of the ledger, topic %q, has version %d, and this release reads %d",
 			dstream.ErrNewerFormat, v.offset, l.topic, entry.Version, ledgerVersion)

@@ -45,7 +45,8 @@ type losses struct {
 func (l *losses) attach(feed *feed) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.feed = feed; feed == nil {
+	l.feed = feed
+	if feed == nil {
 		l.seen = nil
 	}
 	l.flush()

@@ -112,7 +112,8 @@ func (r reader) place(ctx context.Context, topics []topic) (cursors []*cursor, e
 			}
 			c := &cursor{partition: t.partition(number)}
 			var known bool
-			if c.position, known = positions[c.String()]; !known {
+			c.position, known = positions[c.String()]
+			if !known {
 				if err := r.begin(ctx, c); err != nil {
 					return nil, err
 				}
@@ -152,7 +153,8 @@ func (r reader) checkIdentity(ctx context.Context, t topic, number int32, at pos
 func (r reader) begin(ctx context.Context, c *cursor) (err error) {
 	first := position{TopicID: formatID(c.id), Initial: r.initial[c.topic]}
 	if c.number < first.Initial {
-		if first.Offset, err = r.firstOffset(ctx, c.partition); err != nil {
+		first.Offset, err = r.firstOffset(ctx, c.partition)
+		if err != nil {
 			return err
 		}
 	}

@@ -83,7 +83,8 @@ func payload(r *kgo.Record) int {
 // fitting returns how many of the records take up room bytes, and at least one if there is any.
 func fitting(records []*kgo.Record, room int) int {
 	for i, r := range records {
-		if room -= recordBytes + len(r.Topic) + payload(r); room <= 0 {
+		room -= recordBytes + len(r.Topic) + payload(r)
+		if room <= 0 {
 			return i + 1
 		}
 	}

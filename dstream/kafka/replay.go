@@ -31,7 +31,8 @@ func (s *source) replay(ctx context.Context, client *kgo.Client, span span) ([]R
 			records = appendRecords(records, fetched)
 		})
 	}
-	switch err = scan(from, to); {
+	err = scan(from, to)
+	switch {
 	case err == nil:
 		s.noteCompacted(span, emitted-int64(len(records)))
 		return records, nil

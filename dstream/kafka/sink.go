@@ -75,7 +75,8 @@ func (s *sink) takeOver(ctx context.Context, c dstream.Commit) error {
 		return err
 	}
 	defer context.AfterFunc(ctx, s.close)()
-	if _, err := expect(ctx, s.producer, s.cfg.Topic); errors.Is(err, errNoTopic) {
+	_, err := expect(ctx, s.producer, s.cfg.Topic)
+	if errors.Is(err, errNoTopic) {
 		return permanentf("%w; create it, or correct Topic", err)
 	} else if err != nil {
 		return err
@@ -123,10 +124,12 @@ func (s *sink) connect(output string) error {
 func (s *sink) key(output string) string { return s.cfg.Topic + "/" + output }
 
 func (s *sink) readLast(ctx context.Context, ledger ledger, c dstream.Commit) (err error) {
-	if s.last, err = ledger.last(ctx, s.key(c.Output)); err != nil || s.last.Job == "" {
+	s.last, err = ledger.last(ctx, s.key(c.Output))
+	if err != nil || s.last.Job == "" {
 		return err
 	}
-	switch s.last.Output = c.Output; {
+	s.last.Output = c.Output
+	switch {
 	case s.last.Job != c.Job || s.last.Epoch <= c.Epoch:
 		return nil
 	case s.owned:

@@ -144,7 +144,8 @@ func (s *source) Read(ctx context.Context, feed *feed) error {
 	defer client.Close()
 	r := reader{source: s, client: client, feed: feed}
 	for {
-		if err := r.follow(ctx); !errors.Is(err, errTopicsChanged) {
+		err := r.follow(ctx)
+		if !errors.Is(err, errTopicsChanged) {
 			return report(err)
 		}
 	}

@@ -57,7 +57,8 @@ func (r *rig) start() {
 	require.NoError(r.t, r.job.Start())
 	r.t.Cleanup(func() {
 		r.job.Stop()
-		if err := r.job.Wait(context.Background()); r.report().Verdict.State == stopped {
+		err := r.job.Wait(context.Background())
+		if r.report().Verdict.State == stopped {
 			assert.NoError(r.t, err)
 		}
 	})
@@ -110,7 +111,8 @@ func overloaded(t *testing.T) *rig {
 	r, calls := newRig(t), 0
 	r.output("quick", func() error { return nil })
 	r.output("store", func() error {
-		if calls++; calls > 8 {
+		calls++
+		if calls > 8 {
 			<-t.Context().Done()
 		} else {
 			r.clock.Advance(1500 * time.Millisecond)
@@ -155,7 +157,8 @@ func (s *scriptedSink) Recover(context.Context, dstream.Commit) (dstream.Commit,
 }
 
 func (s *scriptedSink) Write(_ context.Context, c dstream.Commit, _ []dstream.Pair[string, int]) (err error) {
-	if err, s.errs = s.errs[0], s.errs[1:]; err == nil {
+	err, s.errs = s.errs[0], s.errs[1:]
+	if err == nil {
 		s.last = c
 	}
 	return err

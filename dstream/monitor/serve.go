@@ -45,7 +45,8 @@ func Serve(job *dstream.Context, address string) (*Server, error) {
 	}}
 	go func() {
 		defer close(s.done)
-		if err := s.server.Serve(netutil.LimitListener(listener, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
+		err := s.server.Serve(netutil.LimitListener(listener, maxConnections))
+		if !errors.Is(err, http.ErrServerClosed) {
 			s.err = fmt.Errorf("monitor: %w", err)
 		}
 	}()

@@ -45,7 +45,8 @@ func (e endpoint) connect() (*client, error) {
 			configured, o.AllowReconnect, o.RetryOnFailedConnect = true, false, false
 			theirs := o.ClosedCB
 			o.ClosedCB = func(conn *nats.Conn) {
-				if markClosed(); theirs != nil {
+				markClosed()
+				if theirs != nil {
 					theirs(conn)
 				}
 			}

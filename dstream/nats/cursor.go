@@ -70,7 +70,8 @@ func (c *cursor) close(ctx context.Context) {
 // limit messages and about room bytes. next is the sequence before which all has been returned.
 func (c *cursor) take(ctx context.Context, limit uint64, room int) (messages []Message, next uint64, err error) {
 	// The first has no limit on its size, or a large one would never come.
-	if messages, err = c.fetch(ctx, nil, 1); err != nil {
+	messages, err = c.fetch(ctx, nil, 1)
+	if err != nil {
 		return nil, 0, err
 	}
 	if len(messages) == 0 {
@@ -78,7 +79,8 @@ func (c *cursor) take(ctx context.Context, limit uint64, room int) (messages []M
 		return nil, next, err
 	}
 	if more, room := min(c.pending, limit-1, c.most), room-len(messages[0].Data); more > 0 && room > 0 {
-		if messages, err = c.fetch(ctx, messages, int(more), jetstream.FetchMaxBytes(room)); err != nil {
+		messages, err = c.fetch(ctx, messages, int(more), jetstream.FetchMaxBytes(room))
+		if err != nil {
 			return nil, 0, err
 		}
 	}
@@ -102,7 +104,8 @@ func (c *cursor) fetch(ctx context.Context, messages []Message, count int, optio
 			if err != nil {
 				return nil, err
 			}
-			if c.received++; meta.Sequence.Consumer != c.received {
+			c.received++
+			if meta.Sequence.Consumer != c.received {
 				return nil, errUndelivered
 			}
 			c.pending = meta.NumPending

@@ -103,7 +103,8 @@ func TestIntegrationKilledJobEqualsACleanRun(t *testing.T) {
 			p.Await("the job to outlive the server", func() bool { return count("KILLED") >= sent })
 		}
 		time.Sleep(time.Duration(random.IntN(round*round*100+1)) * time.Microsecond) // spreads the kills over a batch
-		if p.Kill(); count("KILLED") < sent {
+		p.Kill()
+		if count("KILLED") < sent {
 			partial++
 		}
 	}

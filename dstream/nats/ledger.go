@@ -59,7 +59,8 @@ func (l *ledger) last(ctx context.Context, client *client, replicas int) (dstrea
 		return dstream.Commit{}, err
 	}
 	var e entry
-	switch err := json.Unmarshal(message.Data, &e); {
+	err = json.Unmarshal(message.Data, &e)
+	switch {
 	case e.Version > ledgerVersion:
 		return dstream.Commit{}, permanentf("%w: its entry has version %d, and this release reads %d", dstream.ErrNewerFormat, e.Version, ledgerVersion)
 	case err != nil || e.Job == "":

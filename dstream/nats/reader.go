@@ -25,15 +25,19 @@ type reader struct {
 
 func (r *reader) open(ctx context.Context) (err error) {
 	from, since := r.at.Next, r.source.cfg.Since
-	if r.created = r.stream.CachedInfo().Created; !r.fresh {
-		if r.loss, err = r.at.diverged(ctx, r.stream); err != nil {
+	r.created = r.stream.CachedInfo().Created
+	if !r.fresh {
+		r.loss, err = r.at.diverged(ctx, r.stream)
+		if err != nil {
 			return err
 		}
 		if err := r.source.tolerate(r.loss); err != nil {
 			return err
 		}
-		if r.fresh = r.loss != nil; r.fresh {
-			if from = 0; r.at.Last > 0 {
+		r.fresh = r.loss != nil
+		if r.fresh {
+			from = 0
+			if r.at.Last > 0 {
 				since = time.Unix(0, r.at.LastTime+1)
 			}
 		}
@@ -96,7 +100,8 @@ func (r *reader) step(ctx context.Context) error {
 	} else if err := r.feed.Emit(ctx, span{Partition: r.source.stream, From: from, To: to}, messages, lag); err != nil {
 		return err
 	}
-	if r.at, r.fresh, r.loss = to, false, nil; loss != nil {
+	r.at, r.fresh, r.loss = to, false, nil
+	if loss != nil {
 		countGap(r.feed, loss)
 	}
 	if r.cursor.pending == 0 {

@@ -17,7 +17,8 @@ func (s *source) Reread(ctx context.Context, span span) (messages []Message, err
 	logged := s.endpoint
 	logged.stream = span.Partition // the program may have gone on to another
 	err = logged.withStream(ctx, true, func(ctx context.Context, stream jetstream.Stream) (err error) {
-		if messages, err = replay(ctx, stream, span); err != nil {
+		messages, err = replay(ctx, stream, span)
+		if err != nil {
 			return err
 		}
 		had := span.To.Messages - span.From.Messages
@@ -37,7 +38,8 @@ func (s *source) Reread(ctx context.Context, span span) (messages []Message, err
 
 // replay returns what is left of a span.
 func replay(ctx context.Context, stream jetstream.Stream, span span) ([]Message, error) {
-	if loss, err := span.To.diverged(ctx, stream); loss != nil || err != nil {
+	loss, err := span.To.diverged(ctx, stream)
+	if loss != nil || err != nil {
 		return nil, err
 	}
 	cursor, err := openCursor(ctx, stream, span.To.Subjects, span.From.Next, time.Time{})

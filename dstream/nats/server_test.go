@@ -28,7 +28,8 @@ func serve(options server.Options) (*server.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Start(); !s.ReadyForConnections(patience) {
+	s.Start()
+	if !s.ReadyForConnections(patience) {
 		return nil, errors.New("the server did not start")
 	}
 	return s, nil

@@ -79,7 +79,8 @@ func (s *sink[T]) Validate() error {
 // Recover implements [dstream.Sink].
 func (s *sink[T]) Recover(ctx context.Context, c dstream.Commit) (last dstream.Commit, err error) {
 	s.drop()
-	if s.client, err = s.connect(); err != nil {
+	s.client, err = s.connect()
+	if err != nil {
 		return last, s.judge(err)
 	}
 	err = s.try(ctx, func(ctx context.Context) (err error) {
@@ -99,7 +100,8 @@ func (s *sink[T]) readLast(ctx context.Context, c dstream.Commit) (last dstream.
 		return last, permanentf("it must acknowledge messages and have a duplicate window")
 	}
 	s.subjects, s.ledger = cfg.Subjects, newLedger(s.ledgerName, s.stream, c.Output)
-	if last, err = s.ledger.last(ctx, s.client, cfg.Replicas); err != nil {
+	last, err = s.ledger.last(ctx, s.client, cfg.Replicas)
+	if err != nil {
 		return last, fmt.Errorf("the ledger %q: %w", s.ledgerName, err)
 	}
 	if last.Job == c.Job && last.Epoch > c.Epoch {
@@ -109,7 +111,8 @@ func (s *sink[T]) readLast(ctx context.Context, c dstream.Commit) (last dstream.
 		}
 		return last, permanentf("%w: the ledger is at epoch %d, and this process at %d", cause, last.Epoch, c.Epoch)
 	}
-	if s.owned, s.last = true, last.Time; last.Job != "" {
+	s.owned, s.last = true, last.Time
+	if last.Job != "" {
 		last.Output = c.Output
 	}
 	return last, nil

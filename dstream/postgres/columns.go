@@ -36,7 +36,8 @@ func valuesOf[T any](values func(T, time.Time) []any, row T, batch time.Time, co
 			err = dstream.Permanent(&dstream.PanicError{Operator: "the function for the values", Value: value, Stack: debug.Stack()})
 		}
 	}()
-	if out = values(row, batch); len(out) != len(columns) {
+	out = values(row, batch)
+	if len(out) != len(columns) {
 		return nil, dstream.Permanent(fmt.Errorf("a row has %d values for the %d columns %s", len(out), len(columns), quoteAll(columns)))
 	}
 	return out, nil

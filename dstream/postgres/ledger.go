@@ -45,10 +45,11 @@ func (l ledger) create(ctx context.Context, tx pgx.Tx) error {
 	}
 	// IF NOT EXISTS alone would need the right to create even when there is nothing to create.
 	var exists bool
-	if err := tx.QueryRow(ctx, `select to_regclass($1) is not null`, l.table).Scan(&exists); err != nil || exists {
+	err := tx.QueryRow(ctx, `select to_regclass($1) is not null`, l.table).Scan(&exists)
+	if err != nil || exists {
 		return err
 	}
-	_, err := tx.Exec(ctx, `create table if not exists `+l.table+ledgerColumns)
+	_, err = tx.Exec(ctx, `create table if not exists `+l.table+ledgerColumns)
 	return err
 }
 

@@ -92,7 +92,8 @@ func (s *sink[T]) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.setUp = true; s.probe != "" {
+	s.setUp = true
+	if s.probe != "" {
 		_, err = s.conn.Prepare(ctx, "", s.probe)
 	}
 	return err
@@ -141,7 +142,8 @@ func (s *sink[T]) try(ctx context.Context, f func(context.Context) error) error 
 	defer cancel()
 	err := s.open(limited)
 	if err == nil {
-		if err = f(limited); err == nil {
+		err = f(limited)
+		if err == nil {
 			return nil
 		}
 		if limited.Err() == nil && (unencodable(err) || !s.conn.IsClosed() && !passes(err)) {
@@ -159,7 +161,8 @@ func (s *sink[T]) open(ctx context.Context) (err error) {
 	if s.conn != nil {
 		return nil
 	}
-	if s.conn, err = s.cfg.connect(ctx, s.reached); err == nil {
+	s.conn, err = s.cfg.connect(ctx, s.reached)
+	if err == nil {
 		s.reached = true
 	}
 	return err

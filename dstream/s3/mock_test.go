@@ -68,7 +68,8 @@ func (m *mock) counts() (requests, faultsLeft int) {
 func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	serve := m.serve
 	m.mu.Lock()
-	if m.requests++; len(m.faults) > 0 {
+	m.requests++
+	if len(m.faults) > 0 {
 		serve, m.faults = m.faults[0], m.faults[1:]
 	}
 	m.mu.Unlock()
@@ -121,7 +122,8 @@ func (m *mock) list(w http.ResponseWriter, r *http.Request) {
 		if !within || key <= query.Get("continuation-token") || query.Has("delimiter") && strings.Contains(name, "/") {
 			continue
 		}
-		if page.IsTruncated = len(page.Contents) == 2; page.IsTruncated {
+		page.IsTruncated = len(page.Contents) == 2
+		if page.IsTruncated {
 			break
 		}
 		page.Contents, page.NextContinuationToken = append(page.Contents, object{key}), key

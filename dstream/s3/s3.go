@@ -109,7 +109,8 @@ func (s *Storage) Get(ctx context.Context, name string, offset, length int64) (d
 		}
 		defer out.Body.Close()
 		expect(aws.ToInt64(out.ContentLength))
-		if data, err = io.ReadAll(out.Body); err != nil {
+		data, err = io.ReadAll(out.Body)
+		if err != nil {
 			return fmt.Errorf("%w: %w", errCutOff, err)
 		}
 		if out.ContentRange == nil { // HTTP lets a server answer with the whole object
@@ -158,7 +159,8 @@ func (s *Storage) checkConditional(ctx context.Context) error {
 		return nil
 	}
 	for range 2 {
-		if err := s.put(ctx, probeName, nil, new("*")); errors.Is(err, fs.ErrExist) {
+		err := s.put(ctx, probeName, nil, new("*"))
+		if errors.Is(err, fs.ErrExist) {
 			s.conditional.Store(true)
 			return nil
 		} else if err != nil {

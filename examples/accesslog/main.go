@@ -42,7 +42,8 @@ func main() {
 		log.Print("usage: accesslog [flags] FILE")
 		flag.PrintDefaults()
 	}
-	if flag.Parse(); flag.NArg() != 1 {
+	flag.Parse()
+	if flag.NArg() != 1 {
 		log.Printf("give one file, after the flags; got %q", flag.Args())
 		flag.Usage()
 		os.Exit(2)
@@ -90,7 +91,8 @@ func run(path string) error {
 type tally struct{ Requests, Errors int64 }
 
 func (t *tally) add(r request) {
-	if t.Requests++; r.status/100 == 5 {
+	t.Requests++
+	if r.status/100 == 5 {
 		t.Errors++
 	}
 }

@@ -31,18 +31,21 @@ func parse(line string) (r request, err error) {
 	if !found || open < 0 {
 		return r, errors.New(`no [time] "request", as nginx's combined format has`)
 	}
-	if r.time, err = time.ParseInLocation(timeLayout, head[open+1:], time.UTC); err != nil {
+	r.time, err = time.ParseInLocation(timeLayout, head[open+1:], time.UTC)
+	if err != nil {
 		return r, fmt.Errorf("the time is not like %s", timeLayout)
 	}
 	first, rest, found := cutQuoted(rest)
 	if !found {
 		return r, errors.New("the request has no closing quote")
 	}
-	if r.path, err = pathOf(first); err != nil {
+	r.path, err = pathOf(first)
+	if err != nil {
 		return r, err
 	}
 	status, rest, _ := strings.Cut(strings.TrimSpace(rest), " ")
-	if r.status, err = strconv.Atoi(status); err != nil || len(status) != 3 || r.status < 0 {
+	r.status, err = strconv.Atoi(status)
+	if err != nil || len(status) != 3 || r.status < 0 {
 		return r, errors.New("the status is not three digits")
 	}
 	size, rest, _ := strings.Cut(rest, " ")

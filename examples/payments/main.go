@@ -44,7 +44,8 @@ func (e event) order() string   { return e.Order }
 func (e event) time() time.Time { return e.Time }
 
 func parse(line string) (e event, err error) {
-	if err = json.Unmarshal([]byte(line), &e); err == nil && (e.Order == "" || e.Time.IsZero()) {
+	err = json.Unmarshal([]byte(line), &e)
+	if err == nil && (e.Order == "" || e.Time.IsZero()) {
 		err = errors.New(`no "order" or no "time"`)
 	}
 	if err != nil {
@@ -79,7 +80,8 @@ func report(ctx context.Context, orders *rdd.RDD[event], _ time.Time) error {
 
 func main() {
 	log.SetFlags(0)
-	if flag.Parse(); flag.NArg() != 2 {
+	flag.Parse()
+	if flag.NArg() != 2 {
 		log.Fatal("usage: payments [flags] ORDERS PAYMENTS")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

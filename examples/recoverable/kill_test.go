@@ -65,7 +65,8 @@ func (p *poster) post(client *http.Client, address string) (status int) {
 		status = response.StatusCode
 		response.Body.Close()
 	}
-	if p.statuses.Store(id, status); status == http.StatusOK {
+	p.statuses.Store(id, status)
+	if status == http.StatusOK {
 		p.acknowledged.Add(1)
 	}
 	return status

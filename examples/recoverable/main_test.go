@@ -63,7 +63,8 @@ func TestCommand(t *testing.T) {
 		for _, word := range []string{"one", "two"} {
 			p := s.start("-socket", server.Addr().String())
 			go func() {
-				if conn, err := server.Accept(); err == nil {
+				conn, err := server.Accept()
+				if err == nil {
 					defer conn.Close()
 					fmt.Fprintln(conn, "run", word)
 					_, _ = io.Copy(io.Discard, conn) // until the job hangs up

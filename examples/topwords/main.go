@@ -33,7 +33,8 @@ func main() {
 	window := flag.Duration("window", 30*time.Second, "length of the window, a multiple of -slide")
 	slide := flag.Duration("slide", 2*time.Second, "how often to print")
 	top := flag.Int("top", 10, "how many words to print; 0 prints all")
-	if flag.Parse(); flag.NArg() != 2 {
+	flag.Parse()
+	if flag.NArg() != 2 {
 		log.Fatal("usage: topwords [flags] HOST PORT")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

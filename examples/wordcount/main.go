@@ -67,7 +67,8 @@ func run() error {
 	address := net.JoinHostPort(flag.Arg(0), flag.Arg(1))
 	switch {
 	case flag.NArg() == 0:
-		if address, err = serveSample(ctx); err != nil {
+		address, err = serveSample(ctx)
+		if err != nil {
 			return err
 		}
 	case flag.NArg() != 2:

@@ -55,7 +55,8 @@ func ReadBlock(ctx context.Context, s storage.Storage, at messages.Location) ([]
 		return nil, err
 	}
 	if !first {
-		if r, err = f.read(ctx, at.Offset, at.Length); err != nil {
+		r, err = f.read(ctx, at.Offset, at.Length)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -144,7 +144,8 @@ func (s scenario) explore(fault error, powerCut bool, prepare func(*vfstest.Mem)
 		}
 		start := j.disk.Ops()
 		j.disk.FailAt(n, fault)
-		if err := s.during(j); err != nil && !errors.Is(err, fault) {
+		err := s.during(j)
+		if err != nil && !errors.Is(err, fault) {
 			return n, fmt.Errorf("operation %d: the error hides its cause: %w", n, err)
 		}
 		if j.disk.Ops() < start+n {
@@ -153,7 +154,7 @@ func (s scenario) explore(fault error, powerCut bool, prepare func(*vfstest.Mem)
 		if powerCut {
 			j.disk.CrashSeeded(uint64(n))
 		}
-		err := errors.Join(j.check(), j.run(false))
+		err = errors.Join(j.check(), j.run(false))
 		j.disk.Crash()
 		if err := errors.Join(err, j.check()); err != nil {
 			return n, fmt.Errorf("operation %d: %w", n, err)

@@ -245,7 +245,8 @@ func TestEntriesRoundTrip(t *testing.T) {
 		for range rapid.IntRange(0, 20).Draw(t, "entries") {
 			key := bytes.Repeat([]byte{0x80}, rapid.IntRange(0, 300).Draw(t, "key"))
 			var value []byte
-			if size := rapid.IntRange(-1, 300).Draw(t, "value"); size < 0 {
+			size := rapid.IntRange(-1, 300).Draw(t, "value")
+			if size < 0 {
 				section.Data = AppendDeletion(section.Data, key)
 			} else {
 				value = make([]byte, size)

@@ -46,7 +46,8 @@ func (r *reader) record(number uint64) (*record, error) {
 		return &found, nil
 	}
 	surplus := r.end()
-	if _, err := r.frame(); errors.Is(err, errCut) {
+	_, err := r.frame()
+	if errors.Is(err, errCut) {
 		return &found, err
 	}
 	return nil, surplus

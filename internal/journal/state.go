@@ -128,7 +128,8 @@ func (r *reader) sections() ([]Section, error) {
 			return nil, err
 		}
 		sections[i] = Section{Table: stored.Table, FromGroup: stored.FromGroup, ToGroup: stored.ToGroup, Data: data}
-		if sections[i].Entries, err = sections[i].count(); err != nil {
+		sections[i].Entries, err = sections[i].count()
+		if err != nil {
 			return nil, r.corrupt(offset, "%w", err)
 		}
 	}

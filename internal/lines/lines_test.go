@@ -24,7 +24,8 @@ func (w *writes) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n := copy(p, (*w)[0])
-	if (*w)[0] = (*w)[0][n:]; (*w)[0] == "" {
+	(*w)[0] = (*w)[0][n:]
+	if (*w)[0] == "" {
 		*w = (*w)[1:]
 	}
 	if n == 0 {
@@ -158,7 +159,8 @@ func model(in string, maxLine int) (kept string, skipped []int64) {
 	in = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(in, "\ufeff"))
 	var out strings.Builder
 	for line := range strings.Lines(in) {
-		if line = strings.TrimSuffix(line, "\n"); len(line) > maxLine {
+		line = strings.TrimSuffix(line, "\n")
+		if len(line) > maxLine {
 			skipped = append(skipped, int64(len(line)))
 		} else {
 			out.WriteString(line + "\n")
@@ -188,7 +190,8 @@ func TestAnyReadSizesAndAnyResumePointMatchTheModel(t *testing.T) {
 		r := NewReader(source, opts)
 		var runs []string
 		for range rapid.IntRange(0, 40).Draw(t, "runs before resuming") {
-			if run, err := r.Next(20_000); err == nil {
+			run, err := r.Next(20_000)
+			if err == nil {
 				require.True(t, strings.HasSuffix(run, "\n"))
 				runs = append(runs, run)
 			}

@@ -85,10 +85,14 @@ func (r *Reader) Next(want int) (run string, err error) {
 		n, r.err = r.src.Read(r.slab.room(want, r.opts.MaxLine))
 		if n > 0 {
 			empty = 0
-			if run = r.accept(n); run != "" {
+			run = r.accept(n)
+			if run != "" {
 				return run, nil
 			}
-		} else if empty++; empty == maxEmptyReads && r.err == nil {
+			continue
+		}
+		empty++
+		if empty == maxEmptyReads && r.err == nil {
 			r.err = io.ErrNoProgress
 		}
 	}
@@ -96,7 +100,8 @@ func (r *Reader) Next(want int) (run string, err error) {
 		r.err = nil
 		return "", io.EOF
 	}
-	if run = r.Flush(); run != "" {
+	run = r.Flush()
+	if run != "" {
 		return run, nil
 	}
 	return "", r.err
@@ -195,7 +200,8 @@ func (r *Reader) normalize(b []byte) int {
 		to += copy(b[to:], b[from:from+cr])
 		b[to] = '\n'
 		to++
-		if from += cr + 1; from < len(b) && b[from] == '\n' {
+		from += cr + 1
+		if from < len(b) && b[from] == '\n' {
 			from++
 		}
 	}

@@ -39,7 +39,8 @@ func attrs(as []slog.Attr) []slog.Attr {
 
 // attr leaves a value its type unless it holds a credential.
 func attr(a slog.Attr) slog.Attr {
-	switch a.Value = a.Value.Resolve(); a.Value.Kind() {
+	a.Value = a.Value.Resolve()
+	switch a.Value.Kind() {
 	case slog.KindGroup:
 		a.Value = slog.GroupValue(attrs(a.Value.Group())...)
 	case slog.KindString, slog.KindAny:

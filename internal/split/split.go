@@ -24,7 +24,8 @@ func Fields(dst []string, s string) []string {
 		if len(s) > raw.MaxFields {
 			return longFields(dst, s)
 		}
-		if fields, ok := raw.Fields(dst, s); ok {
+		fields, ok := raw.Fields(dst, s)
+		if ok {
 			return fields
 		}
 	}

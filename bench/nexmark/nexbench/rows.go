@@ -52,7 +52,8 @@ func subtract(rows, others []string) []string {
 	}
 	var rest []string
 	for _, row := range rows {
-		if counts[row]--; counts[row] < 0 {
+		counts[row]--
+		if counts[row] < 0 {
 			rest = append(rest, row)
 		}
 	}

@@ -94,7 +94,8 @@ func runQuery(ctx context.Context, cfg config, short, full task) []result {
 			if r.err != nil {
 				continue
 			}
-			if r.err = r.addRound(ctx, cfg, e, short, full); r.err != nil {
+			r.err = r.addRound(ctx, cfg, e, short, full)
+			if r.err != nil {
 				log.Printf("%s, query %d: %v", e.name, r.query, r.err)
 			}
 		}

@@ -38,7 +38,8 @@ type bid struct{ Time, Auction, Bidder, Price int64 }
 
 func appendBid(bids []bid, line string) []bid {
 	var e event
-	if e.parse(line); e.kind == 'B' {
+	e.parse(line)
+	if e.kind == 'B' {
 		bids = append(bids, bid{e.time, e.auction, e.person, e.price})
 	}
 	return bids
@@ -52,7 +53,8 @@ type sighting struct {
 
 func appendSighting(sightings []sighting, line string) []sighting {
 	var e event
-	if e.parse(line); e.kind != 'B' {
+	e.parse(line)
+	if e.kind != 'B' {
 		sightings = append(sightings, sighting{e.time, e.person, e.name})
 	}
 	return sightings

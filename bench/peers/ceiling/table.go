@@ -119,7 +119,8 @@ func (t *table) add(k key, n uint64) {
 			return
 		case s.n == 0:
 			*s = slot{k, n}
-			if t.used = append(t.used, uint32(i)); len(t.used) > len(t.slots)/3 {
+			t.used = append(t.used, uint32(i))
+			if len(t.used) > len(t.slots)/3 {
 				t.grow()
 			}
 			return

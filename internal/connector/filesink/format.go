@@ -51,7 +51,8 @@ func (f Format[T]) write(ctx context.Context, w io.Writer, rows []T) (err error)
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
-		if pending, err = f.append(pending, chunk); err != nil {
+		pending, err = f.append(pending, chunk)
+		if err != nil {
 			return err
 		}
 	}

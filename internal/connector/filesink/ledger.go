@@ -75,7 +75,8 @@ func (l ledger) read(number uint64) (marker, error) {
 		return marker{}, err
 	}
 	m := marker{number: number}
-	switch err = json.Unmarshal(data, &m); {
+	err = json.Unmarshal(data, &m)
+	switch {
 	case m.Version > version:
 		err = fmt.Errorf("has format version %d, and this release reads up to %d; use a later release", m.Version, version)
 	case err != nil:

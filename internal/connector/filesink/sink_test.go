@@ -61,7 +61,8 @@ func writeRest(t *testing.T, s *Sink[Commit, string]) (stored int64, err error) 
 		stored = last.Time.Unix()
 	}
 	for err == nil && stored < int64(len(threeBatches)) {
-		if err = s.Write(t.Context(), batch(stored+1), strings.Fields(threeBatches[stored])); err == nil {
+		err = s.Write(t.Context(), batch(stored+1), strings.Fields(threeBatches[stored]))
+		if err == nil {
 			stored++
 		}
 	}

@@ -49,7 +49,8 @@ func (c *cursor) Read(p []byte) (int, error) {
 		c.absorb(p[:whole])
 		c.lineEnd = c.position()
 	}
-	if c.absorb(p[whole:n]); err != nil && !errors.Is(err, io.EOF) {
+	c.absorb(p[whole:n])
+	if err != nil && !errors.Is(err, io.EOF) {
 		c.failure = err
 	}
 	if n == 0 && err != nil {

@@ -78,15 +78,15 @@ func (r *directoryReader) step(ctx context.Context) error {
 		r.nextPoll = now.Add(r.pollInterval())
 		r.feed.SetLags(map[string]int64{backlogPartition: r.watch.backlog()})
 	}
-	var err error
-	if r.file != nil {
-		err = r.advance(ctx)
-	} else if r.file = r.watch.take(); r.file != nil {
-		err = r.begin(ctx)
-	} else {
+	work := r.advance
+	if r.file == nil {
+		r.file, work = r.watch.take(), r.begin
+	}
+	if r.file == nil {
 		r.nextPoll = time.Time{}
 		return r.feed.Sleep(ctx, r.pollInterval())
 	}
+	err := work(ctx)
 	if err == nil {
 		return nil
 	}
@@ -164,7 +164,8 @@ func (r *directoryReader) advance(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if f.at, f.known = c.emitted, true; f.at.Done {
+	f.at, f.known = c.emitted, true
+	if f.at.Done {
 		return errRead
 	}
 	return nil

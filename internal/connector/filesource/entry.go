@@ -46,7 +46,8 @@ func (w *watch) take() *entry {
 
 // rest leaves f alone until it changes.
 func (w *watch) rest(f *entry) {
-	if f.busy = false; !slices.Contains(w.recent, f) {
+	f.busy = false
+	if !slices.Contains(w.recent, f) {
 		w.recent = append(w.recent[max(len(w.recent)+1-recentFiles, 0):], f)
 	}
 }

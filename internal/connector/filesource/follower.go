@@ -131,7 +131,8 @@ func (f *follower) locate(ctx context.Context) error {
 	case f.truncated || f.isCopy(t, files):
 		f.gap("the log was copied and truncated, so lines written in between may be lost", "file", f.Path, "copy", t.path)
 	}
-	if f.begin(t); t.number == f.at.File {
+	f.begin(t)
+	if t.number == f.at.File {
 		return nil
 	}
 	return f.move(ctx, f.cursor.emitted)
@@ -161,7 +162,8 @@ func (f *follower) open(ctx context.Context, files, later family) error {
 		t, err := openText(g.path)
 		if err == nil && (g.opaque || !isCurrent(f.Path, files)) {
 			t.close()
-			if t = nil; g.opaque {
+			t = nil
+			if g.opaque {
 				err = errors.New("only gzip is read")
 			}
 		}
@@ -211,7 +213,8 @@ func (f *follower) atEnd(ctx context.Context) error {
 	if waiting == 0 || c.inflater == nil && len(later) == 1 && f.feed.Now().Sub(f.grown) < settleTime {
 		return f.pause(ctx, waiting)
 	}
-	if err := c.look(); err != nil || c.inflater == nil && c.unread() > 0 {
+	err = c.look()
+	if err != nil || c.inflater == nil && c.unread() > 0 {
 		return err
 	}
 	if err := c.finish(ctx, f.feed, onlyPartition, waiting); err != nil {

@@ -51,7 +51,8 @@ func (r *replayer) reread(ctx context.Context, cfg Config, span Span, paths ...s
 
 func (r *replayer) rereadFile(ctx context.Context, cfg Config, span Span, path string) (runs []string, err error) {
 	if t := r.unpark(path, span.From); t != nil {
-		if runs, err = r.readSpan(ctx, cfg, span, t); err == nil {
+		runs, err = r.readSpan(ctx, cfg, span, t)
+		if err == nil {
 			return runs, nil
 		}
 	}
@@ -88,7 +89,8 @@ func (r *replayer) readSpan(ctx context.Context, cfg Config, span Span, t *text)
 	if t.offset != span.To.Offset || t.sum != span.To.Sum {
 		return nil, errChanged
 	}
-	if last := c.reader.Flush(); last != "" {
+	last := c.reader.Flush()
+	if last != "" {
 		runs = append(runs, last)
 	}
 	return runs, nil
@@ -101,7 +103,8 @@ func (r *replayer) park(t *text) {
 		r.parked[0].close()
 		r.parked = slices.Delete(r.parked, 0, 1)
 	}
-	if r.parked = append(r.parked, t); r.expiry != nil {
+	r.parked = append(r.parked, t)
+	if r.expiry != nil {
 		r.expiry.Stop()
 	}
 	r.expiry = time.AfterFunc(parkTime, func() { _ = r.Close() })
@@ -127,7 +130,8 @@ func (r *replayer) Close() error {
 	for _, t := range r.parked {
 		t.close()
 	}
-	if r.parked = nil; r.expiry != nil {
+	r.parked = nil
+	if r.expiry != nil {
 		r.expiry.Stop()
 	}
 	return nil

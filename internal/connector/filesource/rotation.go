@@ -57,7 +57,8 @@ func listFamily(path string) (family, error) {
 		}
 		seen[name] = true
 		g := generation{path: filepath.Join(dir, name), stamp: match[1] + match[2] + match[3], opaque: match[4] != "" && match[4] != ".gz"}
-		if all, err = all.with(g); err != nil {
+		all, err = all.with(g)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -66,7 +67,8 @@ func listFamily(path string) (family, error) {
 }
 
 func (f family) with(g generation) (_ family, err error) {
-	if g.info, err = os.Stat(g.path); errors.Is(err, fs.ErrNotExist) {
+	g.info, err = os.Stat(g.path)
+	if errors.Is(err, fs.ErrNotExist) {
 		return f, nil
 	} else if err != nil {
 		return nil, err
@@ -147,13 +149,15 @@ func find(ctx context.Context, paths []string, at Position) (index int, found *t
 			} else if err != nil {
 				return -1, nil, err
 			}
-			if err = errChanged; (t.number == at.File) == byNumber {
+			err = errChanged
+			if (t.number == at.File) == byNumber {
 				err = t.seek(ctx, at)
 			}
 			if err == nil {
 				return i, t, nil
 			}
-			if t.close(); !errors.Is(err, errChanged) && !isUnusable(err) {
+			t.close()
+			if !errors.Is(err, errChanged) && !isUnusable(err) {
 				return -1, nil, err
 			}
 		}

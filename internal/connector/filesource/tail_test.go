@@ -168,7 +168,8 @@ func TestTailReadsTheCopyOfATruncatedLog(t *testing.T) {
 			r.write(live, "one\n")
 			r.settle()
 			pause()
-			if r.write("app.log.1", "one\ntwo\n"); packed {
+			r.write("app.log.1", "one\ntwo\n")
+			if packed {
 				r.compress("app.log.1")
 			}
 			r.write(live, "three\n")

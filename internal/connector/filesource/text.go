@@ -59,7 +59,8 @@ func openText(path string) (*text, error) {
 		return nil, err
 	}
 	t := &text{path: path, file: file, limit: math.MaxInt64}
-	if err = t.look(); err == nil && !t.info.Mode().IsRegular() {
+	err = t.look()
+	if err == nil && !t.info.Mode().IsRegular() {
 		err = errNotRegular
 	}
 	if err == nil {
@@ -106,7 +107,8 @@ func asDamage(err error) error {
 // fetch reads on without moving offset; absorb must follow. It returns errChanged if the file was
 // truncated or overwritten, which it checks after the read so that no byte of the new text slips in.
 func (t *text) fetch(p []byte) (n int, err error) {
-	if p = p[:min(int64(len(p)), t.limit-t.offset)]; len(p) == 0 {
+	p = p[:min(int64(len(p)), t.limit-t.offset)]
+	if len(p) == 0 {
 		return 0, io.EOF
 	}
 	if t.inflater != nil {
@@ -129,7 +131,8 @@ func (t *text) fetch(p []byte) (n int, err error) {
 func (t *text) windowsAt(offset int64) (head, tail []byte, err error) {
 	size := min(offset, window)
 	head, tail = make([]byte, size), make([]byte, size)
-	if _, err = t.file.ReadAt(head, 0); err == nil {
+	_, err = t.file.ReadAt(head, 0)
+	if err == nil {
 		_, err = t.file.ReadAt(tail, offset-size)
 	}
 	if errors.Is(err, io.EOF) {
@@ -189,7 +192,8 @@ func (t *text) skipTo(ctx context.Context, offset int64) error {
 	scratch := make([]byte, min(max(offset-t.offset, 0), 32<<10))
 	for t.offset < offset {
 		n, err := t.fetch(scratch[:min(int64(len(scratch)), offset-t.offset)])
-		if t.absorb(scratch[:n]); err != nil && t.offset < offset {
+		t.absorb(scratch[:n])
+		if err != nil && t.offset < offset {
 			return err
 		}
 		if err := context.Cause(ctx); err != nil {
@@ -204,7 +208,8 @@ func (t *text) skipHole(ctx context.Context) error {
 	for scratch := make([]byte, 32<<10); t.inflater == nil && ctx.Err() == nil; {
 		n, err := t.fetch(scratch)
 		zeros := n - len(bytes.TrimLeft(scratch[:n], "\x00"))
-		if t.absorb(scratch[:zeros]); zeros < n || errors.Is(err, io.EOF) {
+		t.absorb(scratch[:zeros])
+		if zeros < n || errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return err
@@ -215,7 +220,8 @@ func (t *text) skipHole(ctx context.Context) error {
 
 // verify checks a compressed text to its end, where its checksum is, and rewinds.
 func (t *text) verify(ctx context.Context) error {
-	if err := t.skipTo(ctx, math.MaxInt64); !errors.Is(err, io.EOF) {
+	err := t.skipTo(ctx, math.MaxInt64)
+	if !errors.Is(err, io.EOF) {
 		return err
 	}
 	return t.rewind()

@@ -27,7 +27,8 @@ func (w *Whole) Read(ctx context.Context, feed Feed) error {
 		return nil
 	}
 	feed.SetLags(map[string]int64{onlyPartition: 1})
-	switch err := w.read(ctx, feed); {
+	err := w.read(ctx, feed)
+	switch {
 	case errors.Is(err, errChanged):
 		return retry.Permanent(fmt.Errorf("%s: %w; put the file back as it was, or use a new checkpoint", w.Path, err))
 	case errors.Is(err, fs.ErrNotExist):

@@ -93,7 +93,8 @@ func (h *handler) receive(w http.ResponseWriter, r *http.Request) *refusal {
 	if no != nil || len(runs) == 0 {
 		return no
 	}
-	if err := h.Add(r.Context(), runs); errors.Is(err, intake.ErrFull) {
+	err = h.Add(r.Context(), runs)
+	if errors.Is(err, intake.ErrFull) {
 		return refuse(http.StatusTooManyRequests, "the job has no room for more input; send this again later")
 	} else if err != nil {
 		return refuse(http.StatusServiceUnavailable, "the job is not taking input; send this again later")

@@ -38,7 +38,8 @@ func (d *decoder) value(s *shape, p raw.Ref, depth int) {
 			*raw.At[[]byte](p) = append([]byte{}, d.view(majorBytes)...)
 		}
 	case kindByteArray:
-		if b := d.view(majorBytes); d.sameLength(len(b), s.length) {
+		b := d.view(majorBytes)
+		if d.sameLength(len(b), s.length) {
 			copy(p.Bytes(s.length), b)
 		}
 	case kindTime:
@@ -114,7 +115,8 @@ func (d *decoder) fields(s *shape, p raw.Ref, depth int) {
 func (d *decoder) field(s *shape, likely int) *field {
 	rest := d.data[d.pos:]
 	for i := range s.fields {
-		if i += likely; i >= len(s.fields) {
+		i += likely
+		if i >= len(s.fields) {
 			i %= len(s.fields)
 		}
 		if f := &s.fields[i]; len(rest) >= len(f.key) && string(rest[:len(f.key)]) == f.key {
@@ -159,12 +161,14 @@ func (d *decoder) self(s *shape, p raw.Ref) {
 	v := p.Value(s.typ).Addr().Interface()
 	var err error
 	if u, ok := v.(encoding.BinaryUnmarshaler); ok && s.kind == kindSelfBinary {
-		if data := d.view(majorBytes); d.err == nil {
+		data := d.view(majorBytes)
+		if d.err == nil {
 			err = u.UnmarshalBinary(bytes.Clone(data))
 		}
 	} else if u, ok := v.(cbor.Unmarshaler); ok {
 		var data cbor.RawMessage
-		if d.item(&data); d.err == nil {
+		d.item(&data)
+		if d.err == nil {
 			err = u.UnmarshalCBOR(data)
 		}
 	} else {

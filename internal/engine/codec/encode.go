@@ -116,7 +116,8 @@ func (s *shape) encodeMap(dst []byte, m reflect.Value, depth int) (_ []byte, err
 	for entry := m.MapRange(); err == nil && entry.Next(); {
 		key.Elem().SetIterKey(entry)
 		elem.Elem().SetIterValue(entry)
-		if dst, err = s.key.encode(dst, raw.Target(key), depth); err == nil {
+		dst, err = s.key.encode(dst, raw.Target(key), depth)
+		if err == nil {
 			dst, err = s.elem.encode(dst, raw.Target(elem), depth)
 		}
 	}
@@ -136,8 +137,11 @@ func (s *shape) encodeSelf(dst []byte, p raw.Ref) ([]byte, error) {
 	var err error
 	if m, ok := v.(cbor.Marshaler); !ok {
 		data, err = cbor.Marshal(v)
-	} else if data, err = m.MarshalCBOR(); err == nil {
-		err = library.Wellformed(data) // a bad item would take its neighbours with it
+	} else {
+		data, err = m.MarshalCBOR()
+		if err == nil {
+			err = library.Wellformed(data) // a bad item would take its neighbours with it
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%v.MarshalCBOR: %w", s.typ, err)

@@ -176,7 +176,8 @@ func (p planner) planPointer(s *shape, path string) (err error) {
 }
 
 func (p planner) planSequence(s *shape, path string) (err error) {
-	if s.elem, err = p.plan(s.typ.Elem(), path+"[]"); err != nil {
+	s.elem, err = p.plan(s.typ.Elem(), path+"[]")
+	if err != nil {
 		return err
 	}
 	ofBytes := s.elem.kind == kindUint && s.elem.size == 1
@@ -199,7 +200,8 @@ func (p planner) planMap(s *shape, path string) (err error) {
 		return fmt.Errorf("%s has keys that hold a %v, which would not equal itself once read back; key it by a string or a number, such as UnixNano",
 			path, part)
 	}
-	if s.key, err = p.plan(s.typ.Key(), path+"[key]"); err != nil {
+	s.key, err = p.plan(s.typ.Key(), path+"[key]")
+	if err != nil {
 		return err
 	}
 	s.elem, err = p.plan(s.typ.Elem(), path+"[]")
@@ -276,7 +278,8 @@ func (p planner) planField(s *shape, f reflect.StructField, base uintptr, path s
 	if slices.ContainsFunc(s.fields, func(other field) bool { return other.key == next.key }) {
 		return fmt.Errorf("%s is a second field stored as %s; give it another name with a `cbor` tag", path, next.name)
 	}
-	if next.shape, err = p.plan(f.Type, path); err != nil {
+	next.shape, err = p.plan(f.Type, path)
+	if err != nil {
 		return err
 	}
 	s.fields = append(s.fields, next)

@@ -162,7 +162,8 @@ func (d *Directory) write(ctx context.Context, name string, data [][]byte, publi
 		return err
 	}
 	temporary := filepath.Join(d.path, ".millrace-"+rand.Text()+".tmp")
-	if err = d.fill(temporary, data); err == nil {
+	err = d.fill(temporary, data)
+	if err == nil {
 		err = publish(temporary, path)
 	}
 	if err != nil {
@@ -181,7 +182,8 @@ func (d *Directory) fill(path string, data [][]byte) (err error) {
 		return err
 	}
 	defer func() {
-		if closeErr := file.Close(); err == nil {
+		closeErr := file.Close()
+		if err == nil {
 			err = closeErr
 		}
 	}()
@@ -195,7 +197,8 @@ func (d *Directory) fill(path string, data [][]byte) (err error) {
 			return err
 		}
 	}
-	if err := buffer.Flush(); err != nil || !d.durable {
+	err = buffer.Flush()
+	if err != nil || !d.durable {
 		return err
 	}
 	return file.Sync()

@@ -64,7 +64,8 @@ func (p *Process) Stderr() string { return p.stderr.String() }
 // Signal sends sig, such as SIGSTOP, and does not wait.
 func (p *Process) Signal(sig os.Signal) {
 	p.t.Helper()
-	if err := p.cmd.Process.Signal(sig); !errors.Is(err, os.ErrProcessDone) {
+	err := p.cmd.Process.Signal(sig)
+	if !errors.Is(err, os.ErrProcessDone) {
 		require.NoError(p.t, err)
 	}
 }

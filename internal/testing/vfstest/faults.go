@@ -51,7 +51,8 @@ func (m *Mem) SetHook(hook func(Op) error) {
 // FailAt sets a hook that fails the n-th operation from now, counting from 1, with err.
 func (m *Mem) FailAt(n int, err error) {
 	m.SetHook(func(Op) error {
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			return err
 		}
 		return nil
