@@ -40,11 +40,12 @@ postgres_start() {
 	fi
 	# SIGINT is the fast shutdown: SIGTERM would wait for every client to leave.
 	launch postgres "$postgres_port" INT "${as_owner[@]}" "$bin/postgres" -D "$dir/data" -p "$postgres_port" \
-		-c listen_addresses=127.0.0.1 -c unix_socket_directories=
+		-c listen_addresses=127.0.0.1 -c unix_socket_directories= -c wal_level=logical
 }
 
 postgres_ready() { "$(postgres_bin)/pg_isready" -h 127.0.0.1 -p "$postgres_port" -U millrace -d postgres; }
 
 postgres_env() {
 	print_export MILLRACE_POSTGRES "postgres://millrace:$postgres_password@127.0.0.1:$postgres_port/postgres?sslmode=disable"
+	print_export MILLRACE_POSTGRES_BIN "$(postgres_bin)"
 }

@@ -10,6 +10,7 @@ tools_install() {
 	need chromium chromium
 	need ip iproute2
 	need nft nftables
+	need pgbouncer pgbouncer
 	have promtool || [[ -x $cache/bin/promtool ]] || promtool_install
 }
 
