@@ -28,6 +28,12 @@ func checkColumns[T any](columns []string, values func(T, time.Time) []any) erro
 	return nil
 }
 
+// rowSource gives the values of a batch's rows.
+type rowSource struct {
+	count int
+	at    func(i int) ([]any, error)
+}
+
 // valuesOf calls the user's function. During a COPY that is on a goroutine of pgx, where a panic
 // would end the process.
 func valuesOf[T any](values func(T, time.Time) []any, row T, batch time.Time, columns []string) (out []any, err error) {

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/millrace/millrace/dstream"
 )
 
 // SinkConfig says where a sink writes. Start reports a mistake in it, unless it takes the client
@@ -39,8 +37,6 @@ type SinkConfig struct {
 	BeforeConnect func(context.Context, *pgx.ConnConfig) error
 }
 
-const connectTimeout = 10 * time.Second
-
 func (c SinkConfig) withDefaults() SinkConfig {
 	c.Ledger = cmp.Or(c.Ledger, "millrace_ledger")
 	c.Timeout = cmp.Or(c.Timeout, 2*time.Minute)
@@ -66,24 +62,4 @@ func (c SinkConfig) qualified(table string) pgx.Identifier {
 		return pgx.Identifier{table}
 	}
 	return pgx.Identifier{c.Schema, table}
-}
-
-// connect opens a connection. reached says that an earlier one was opened.
-func (c SinkConfig) connect(ctx context.Context, reached bool) (*pgx.Conn, error) {
-	settings, err := pgx.ParseConfig(c.URL)
-	if err != nil {
-		return nil, dstream.Permanent(err)
-	}
-	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, connectTimeout)
-	settings.RuntimeParams["application_name"] = cmp.Or(settings.RuntimeParams["application_name"], "millrace")
-	if c.BeforeConnect != nil {
-		if err := c.BeforeConnect(ctx, settings); err != nil {
-			return nil, fmt.Errorf("BeforeConnect: %w", err)
-		}
-	}
-	conn, err := pgx.ConnectConfig(ctx, settings)
-	if err != nil && !connectPasses(err, reached) {
-		err = dstream.Permanent(err)
-	}
-	return conn, err
 }

@@ -56,13 +56,10 @@ func (l ledger) create(ctx context.Context, tx pgx.Tx) error {
 // evict ends the session, if any, in which a predecessor is writing a batch of this output. One that
 // is paused or cut off would otherwise keep its locks for as long as the server keeps its connection.
 // A row's xmax is the transaction that is changing it.
-func (l ledger) evict(ctx context.Context, conn *pgx.Conn, c dstream.Commit) error {
-	_, err := conn.Exec(ctx, `select pg_terminate_backend(a.pid) from `+l.table+` l join pg_stat_activity a on a.backend_xid = l.xmax
+func (l ledger) evict(ctx context.Context, tx pgx.Tx, c dstream.Commit) error {
+	_, err := tx.Exec(ctx, `select pg_terminate_backend(a.pid) from `+l.table+` l join pg_stat_activity a on a.backend_xid = l.xmax
 		where l.target = $1 and l.output = $2 and l.job in ('', $3) and l.epoch <= $4 and a.usename = current_user`,
 		l.target, c.Output, c.Job, c.Epoch)
-	if err != nil && !conn.IsClosed() {
-		return nil // there is no ledger yet, or no right to evict, and then last waits
-	}
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/millrace/millrace/dstream"
+	"github.com/millrace/millrace/dstream/postgres/internal/pgclient"
 )
 
 // Sink returns a sink that calls write with each batch's rows and time, inside the transaction that
@@ -52,13 +53,15 @@ func (s *sink[T]) Validate() error { return errors.Join(s.cfg.validate(), s.faul
 // Recover implements [dstream.Sink].
 func (s *sink[T]) Recover(ctx context.Context, c dstream.Commit) (last dstream.Commit, err error) {
 	err = s.try(ctx, func(ctx context.Context) error {
-		if err := s.ledger.evict(ctx, s.conn, c); err != nil {
+		// On an open connection this fails for want of a ledger, or of the right to evict. Then last waits.
+		err := s.transact(ctx, readCommitted, func(tx pgx.Tx) error { return s.ledger.evict(ctx, tx, c) })
+		if err != nil && s.conn.IsClosed() {
 			return err
 		}
 		if err := s.prepare(ctx); err != nil {
 			return err
 		}
-		if err := pgx.BeginTxFunc(ctx, s.conn, readCommitted, func(tx pgx.Tx) (err error) {
+		if err := s.transact(ctx, readCommitted, func(tx pgx.Tx) (err error) {
 			last, err = s.ledger.last(ctx, tx, c.Output)
 			return err
 		}); err != nil {
@@ -78,7 +81,7 @@ var readCommitted = pgx.TxOptions{IsoLevel: pgx.ReadCommitted}
 
 // prepare makes the tables, and finds a wrong name before there are rows to write.
 func (s *sink[T]) prepare(ctx context.Context) error {
-	err := pgx.BeginTxFunc(ctx, s.conn, readCommitted, func(tx pgx.Tx) error {
+	err := s.transact(ctx, readCommitted, func(tx pgx.Tx) error {
 		if err := s.ledger.create(ctx, tx); err != nil {
 			return fmt.Errorf("creating the ledger %s: %w", s.ledger.table, err)
 		}
@@ -119,11 +122,7 @@ var durable = pgx.TxOptions{
 // Write implements [dstream.Sink]. After a failure only the ledger knows whether the commit happened.
 func (s *sink[T]) Write(ctx context.Context, c dstream.Commit, rows []T) error {
 	return s.try(ctx, func(ctx context.Context) error {
-		// pgx remembers the columns' types, and would go on encoding for them after an ALTER TABLE.
-		if err := s.conn.DeallocateAll(ctx); err != nil {
-			return err
-		}
-		err := pgx.BeginTxFunc(ctx, s.conn, durable, func(tx pgx.Tx) error {
+		err := s.transact(ctx, durable, func(tx pgx.Tx) error {
 			if err := s.ledger.advance(ctx, tx, s.lastJob, c); err != nil {
 				return err
 			}
@@ -133,6 +132,18 @@ func (s *sink[T]) Write(ctx context.Context, c dstream.Commit, rows []T) error {
 			s.lastJob = c.Job
 		}
 		return err
+	})
+}
+
+// transact calls f in a transaction that begins with no prepared statements. Behind a pooler, each transaction
+// may get a session that lacks ours or has another client's. pgx would also go on encoding values for the types
+// that columns had before an ALTER TABLE.
+func (s *sink[T]) transact(ctx context.Context, options pgx.TxOptions, f func(pgx.Tx) error) error {
+	return pgx.BeginTxFunc(ctx, s.conn, options, func(tx pgx.Tx) error {
+		if err := s.conn.DeallocateAll(ctx); err != nil {
+			return err
+		}
+		return f(tx)
 	})
 }
 
@@ -154,14 +165,14 @@ func (s *sink[T]) try(ctx context.Context, f func(context.Context) error) error 
 			err = fmt.Errorf("not done within the Timeout of %v: %w", s.cfg.Timeout, err)
 		}
 	}
-	return fmt.Errorf("postgres: table %s: %w", s.cfg.qualified(s.cfg.Table).Sanitize(), explain(err))
+	return fmt.Errorf("postgres: table %s: %w", s.cfg.qualified(s.cfg.Table).Sanitize(), pgclient.Explain(err))
 }
 
 func (s *sink[T]) open(ctx context.Context) (err error) {
 	if s.conn != nil {
 		return nil
 	}
-	s.conn, err = s.cfg.connect(ctx, s.reached)
+	s.conn, err = pgclient.Connect(ctx, s.cfg.URL, s.cfg.BeforeConnect, s.reached)
 	if err == nil {
 		s.reached = true
 	}
@@ -172,9 +183,7 @@ func (s *sink[T]) drop() {
 	if s.conn == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	_ = s.conn.Close(ctx) // the socket is closed even if the goodbye fails
+	pgclient.Close(s.conn)
 	s.conn = nil
 }
 

@@ -19,6 +19,7 @@ type Upsert struct {
 	// Columns are all that are written, in the order of the values.
 	Columns []string
 	// Key has those of Columns that identify a row. The table needs a primary key or a unique index on them.
+	// A null in one of them ends the job, unless that index is NULLS NOT DISTINCT.
 	Key []string
 	// Add has those of Columns whose value is added to the stored one; a null adds nothing. Columns
 	// in neither Key nor Add are replaced.
@@ -32,25 +33,72 @@ const upsertChunk = 2048
 // values returns a row's value for each of upsert.Columns, as pgx takes parameters. A key may occur
 // more than once in a batch, and its rows are applied in order.
 func UpsertSink[T any](cfg SinkConfig, upsert Upsert, values func(row T, batch time.Time) []any) dstream.Sink[T] {
-	statement, columns := upsert.statement(cfg.qualified(cfg.Table)), slices.Clone(upsert.Columns)
+	table, columns := cfg.qualified(cfg.Table), slices.Clone(upsert.Columns)
+	u := upserter{table, slices.Clone(upsert.Key), upsert.statement(table)}
 	s := newSink(cfg, func(ctx context.Context, tx pgx.Tx, rows []T, batch time.Time) error {
-		for chunk := range slices.Chunk(rows, upsertChunk) {
-			var statements pgx.Batch
-			for _, row := range chunk {
-				parameters, err := valuesOf(values, row, batch, columns)
-				if err != nil {
-					return err
-				}
-				statements.Queue(statement, slices.Clone(parameters)...) // the function may reuse its slice
-			}
-			if err := tx.SendBatch(ctx, &statements).Close(); err != nil {
+		return u.upsert(ctx, tx, rowSource{len(rows), func(i int) ([]any, error) { return valuesOf(values, rows[i], batch, columns) }})
+	})
+	s.fault, s.probe = errors.Join(checkColumns(columns, values), upsert.validate()), u.statement
+	return s
+}
+
+// upserter runs one statement for each row.
+type upserter struct {
+	table     pgx.Identifier
+	key       []string
+	statement string
+}
+
+// nullsStayApart tells whether the columns $2 of the table $1 can hold a null that no conflict would find.
+// to_jsonb reads a field that servers before version 15 lack.
+const nullsStayApart = `with key as (
+		select array_agg(attnum) as columns, bool_and(attnotnull) as filled
+		from pg_attribute where attrelid = $1::text::regclass and attname = any($2::text[]))
+	select filled is not true and not exists (
+		select from pg_index i, lateral (select (indkey::int2[])[0:indnkeyatts-1] as indexed) c
+		where indrelid = $1::text::regclass and indisunique and indisvalid and indpred is null
+			and indexed @> columns and indexed <@ columns and (to_jsonb(i)->>'indnullsnotdistinct')::bool)
+	from key`
+
+func (u upserter) upsert(ctx context.Context, tx pgx.Tx, rows rowSource) error {
+	var guarded bool
+	if err := tx.QueryRow(ctx, nullsStayApart, u.table.Sanitize(), u.key).Scan(&guarded); err != nil {
+		return err
+	}
+	statement := u.statement
+	if guarded {
+		statement += fmt.Sprintf(" returning num_nulls(%s) > 0", quoteAll(u.key))
+	}
+	for from := 0; from < rows.count; from += upsertChunk {
+		var statements pgx.Batch
+		for i := from; i < min(from+upsertChunk, rows.count); i++ {
+			parameters, err := rows.at(i)
+			if err != nil {
 				return err
 			}
+			queued := statements.Queue(statement, slices.Clone(parameters)...) // the function may reuse its slice
+			if guarded {
+				queued.QueryRow(u.refuseNull)
+			}
 		}
-		return nil
-	})
-	s.fault, s.probe = errors.Join(checkColumns(columns, values), upsert.validate()), statement
-	return s
+		if err := tx.SendBatch(ctx, &statements).Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuseNull takes the answer to a guarded statement, which has no row if it did nothing.
+func (u upserter) refuseNull(answer pgx.Row) error {
+	var null bool
+	if err := answer.Scan(&null); err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return err
+	}
+	if null {
+		return fmt.Errorf("a row has a null in its key (%s), so it would never meet the row that it is to update; "+
+			"give such rows a value, or make the unique index NULLS NOT DISTINCT", quoteAll(u.key))
+	}
+	return nil
 }
 
 func (u Upsert) validate() error {
