@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/millrace/millrace/internal/journal/vfs"
 	"github.com/millrace/millrace/internal/retry"
@@ -97,7 +98,7 @@ func (l ledger) add(m marker) error {
 	draft := filepath.Join(l.dir, draftName(m.number, rand.Text()))
 	err := writeSynced(l.fs, draft, func(w io.Writer) error { return json.NewEncoder(w).Encode(m) })
 	if err == nil {
-		err = l.fs.Link(draft, l.path(m.number))
+		err = explainLink(l.fs.Link(draft, l.path(m.number)))
 	}
 	_ = l.fs.Remove(draft) // if it stays, trim finds it
 	if errors.Is(err, fs.ErrExist) {
@@ -109,6 +110,17 @@ func (l ledger) add(m marker) error {
 	highest, err := l.highest()
 	if err == nil && highest != m.number {
 		return fmt.Errorf("%s: %w", l.dir, ErrOvertaken)
+	}
+	return err
+}
+
+// explainLink ends the job if err says that there are no hard links. The file was made just before, in
+// the same directory, so a lack of permission means that too.
+func explainLink(err error) error {
+	const invalidFunction = syscall.Errno(1) // the answer of FAT on Windows
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission) || errors.Is(err, invalidFunction) {
+		return retry.Permanent(fmt.Errorf("the file sink needs hard links, and this file system refuses them (%w); "+
+			"use a directory on another, or write with package lake, which needs none", err))
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -272,6 +273,24 @@ func TestADirectoryThatCannotBeMadeEndsTheJob(t *testing.T) {
 	for _, dir := range []string{"", "sink_test.go"} {
 		_, err := textSink(vfs.OS, dir).Recover(t.Context(), batch(0))
 		require.ErrorContains(t, err, "directory")
+		require.True(t, retry.IsPermanent(err))
+	}
+}
+
+// linkless is a file system without hard links, as FAT and many that are mounted over a network.
+type linkless struct {
+	vfs.FS
+	answer error
+}
+
+func (l linkless) Link(from, to string) error {
+	return &os.LinkError{Op: "link", Old: from, New: to, Err: l.answer}
+}
+
+func TestSinkSaysThatItNeedsHardLinks(t *testing.T) {
+	for _, answer := range []error{syscall.EPERM, syscall.ENOTSUP, syscall.ENOSYS} {
+		_, err := writeRest(t, textSink(linkless{vfs.OS, answer}, t.TempDir()))
+		require.ErrorContains(t, err, "hard links")
 		require.True(t, retry.IsPermanent(err))
 	}
 }

@@ -195,7 +195,7 @@ func TestDirectorySetsAsideWhatItCannotRead(t *testing.T) {
 			require.Empty(t, r.lags)
 
 			mended := "mended\n"
-			if isGzip(c.name) {
+			if strings.HasSuffix(c.name, ".gz") {
 				mended = gzipped(mended)
 			}
 			r.write(c.name, mended)

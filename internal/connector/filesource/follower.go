@@ -13,10 +13,14 @@ import (
 // stragglerTime is how long a file that was left is watched for lines that come too late.
 const stragglerTime = time.Minute
 
-// follower is one run of a [Tail].
+// errIdle is what a follower's step returns when it has to wait for the log's writer.
+var errIdle = errors.New("the log has nothing new")
+
+// follower follows one log, in one run of a source.
 type follower struct {
 	Config
-	feed Feed
+	feed      Feed
+	partition string
 	// at is the last position emitted. One at offset 0 belongs to no file: it says that the rotated
 	// files up to its Modified are not to be read.
 	at        Position
@@ -49,17 +53,13 @@ func (f *follower) beginAfterRotated(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var start Position
-	for _, g := range files.rotated() {
-		start.Modified = max(start.Modified, g.modified())
-	}
-	return f.move(ctx, start)
+	return f.move(ctx, Position{Modified: files.lastRotation()})
 }
 
 // move records a position without emitting lines.
 func (f *follower) move(ctx context.Context, to Position) error {
 	f.at = to
-	return f.feed.Emit(ctx, Span{onlyPartition, to, to}, nil, 1)
+	return f.feed.Emit(ctx, Span{f.partition, to, to}, nil, 1)
 }
 
 func (f *follower) step(ctx context.Context) error {
@@ -72,7 +72,7 @@ func (f *follower) step(ctx context.Context) error {
 	}
 	before := c.offset
 	// The lag stays above 0 until a read has found the end, and no file after it.
-	err := c.advance(ctx, f.feed, onlyPartition, 1)
+	err := c.advance(ctx, f.feed, f.partition, 1)
 	if c.offset != before {
 		f.grown = f.feed.Now()
 	}
@@ -84,7 +84,7 @@ func (f *follower) step(ctx context.Context) error {
 		c.close()
 		f.cursor, f.truncated = nil, true
 		return nil
-	case errors.Is(err, errDamaged):
+	case isUnreadable(err):
 		f.gap("the rest of a rotated log cannot be read", "file", c.path, "error", err)
 		return f.skipDamaged(ctx)
 	case errors.Is(err, io.EOF):
@@ -119,7 +119,7 @@ func (f *follower) locate(ctx context.Context) error {
 	if f.truncated { // whatever the live file has now is new
 		candidates = files.rotated()
 	}
-	_, t, err := find(ctx, append(strangers, candidates.paths()...), f.at)
+	t, err := candidates.find(ctx, strangers, f.at)
 	switch {
 	case err != nil, t == nil && !isCurrent(f.Path, files):
 		return err
@@ -160,24 +160,13 @@ func (f *follower) open(ctx context.Context, files, later family) error {
 			continue
 		}
 		t, err := openText(g.path)
-		if err == nil && (g.opaque || !isCurrent(f.Path, files)) {
-			t.close()
-			t = nil
-			if g.opaque {
-				err = errors.New("only gzip is read")
-			}
+		if err == nil {
+			err = f.start(ctx, files, g, t)
 		}
 		switch {
-		case t != nil:
-			if err := t.skipHole(ctx); err != nil {
-				t.close()
-				return err
-			}
-			f.begin(t)
-			return nil
-		case err == nil, errors.Is(err, fs.ErrNotExist):
-			return nil // it is being rotated: look again
-		case g.live() || !g.opaque && !errors.Is(err, errDamaged):
+		case err == nil, errors.Is(err, errChanged), errors.Is(err, fs.ErrNotExist):
+			return nil // unless it was begun, it is being rotated: look again
+		case g.live() || !isUnreadable(err):
 			return describe(g.path, err)
 		}
 		f.gap("a rotated log cannot be read", "file", g.path, "error", err)
@@ -187,14 +176,32 @@ func (f *follower) open(ctx context.Context, files, later family) error {
 		f.announced = true
 		f.feed.Logger().Warn("waiting for the log to appear", "file", f.Path)
 	}
-	return f.pause(ctx, 0)
+	return f.pause(0)
+}
+
+// start begins t, which was opened as g, or else closes it.
+func (f *follower) start(ctx context.Context, files family, g generation, t *text) error {
+	t.prior = files.before(g).fingerprint(ctx)
+	err := t.skipHole(ctx)
+	switch {
+	case err != nil:
+	case !isCurrent(f.Path, files):
+		err = errChanged
+	case g.live() && t.inflater != nil:
+		err = errPacked
+	default:
+		f.begin(t)
+		return nil
+	}
+	t.close()
+	return err
 }
 
 // atEnd waits for more lines, or moves on if the writer has.
 func (f *follower) atEnd(ctx context.Context) error {
 	c := f.cursor
 	if live, err := os.Stat(f.Path); err == nil && os.SameFile(live, c.info) {
-		return f.pause(ctx, 0)
+		return f.pause(0)
 	}
 	files, err := listFamily(f.Path)
 	if err != nil {
@@ -211,13 +218,13 @@ func (f *follower) atEnd(ctx context.Context) error {
 	// A writer keeps the renamed file until it is told to reopen, and several writers are not told at
 	// the same instant. None is left with a file that is compressed, or was rotated twice.
 	if waiting == 0 || c.inflater == nil && len(later) == 1 && f.feed.Now().Sub(f.grown) < settleTime {
-		return f.pause(ctx, waiting)
+		return f.pause(waiting)
 	}
 	err = c.look()
 	if err != nil || c.inflater == nil && c.unread() > 0 {
 		return err
 	}
-	if err := c.finish(ctx, f.feed, onlyPartition, waiting); err != nil {
+	if err := c.finish(ctx, f.feed, f.partition, waiting); err != nil {
 		return err
 	}
 	if f.left != nil {
@@ -247,7 +254,7 @@ func (f *follower) begin(t *text) {
 	f.cursor, f.truncated, f.grown, f.placed = newCursor(t, f.Lines), false, f.feed.Now(), nil
 }
 
-func (f *follower) pause(ctx context.Context, lag int64) error {
+func (f *follower) pause(lag int64) error {
 	if t := f.left; t != nil {
 		late := t.inflater == nil && t.look() == nil && t.unread() > 0
 		if late {
@@ -258,8 +265,8 @@ func (f *follower) pause(ctx context.Context, lag int64) error {
 			f.left = nil
 		}
 	}
-	f.feed.SetLags(map[string]int64{onlyPartition: lag})
-	return f.feed.Sleep(ctx, f.pollInterval())
+	f.feed.SetLags(map[string]int64{f.partition: lag})
+	return errIdle
 }
 
 func (f *follower) gap(message string, details ...any) {

@@ -1,7 +1,7 @@
 // Package filesource reads text files as replayable sources: a [Directory] of them, a [Tail] that
-// follows a log through rotation, and a [Whole] file.
+// follows a log through rotation, [Tails] that follow all the logs of a pattern, and a [Whole] file.
 //
-// All three know a file by its content, through the checksums in a [Position], and not by its name
+// All of them know a file by its content, through the checksums in a [Position], and not by its name
 // or timestamp. So they notice when a name has come to mean other text, and a replay either gets the
 // very bytes that were read before or fails. Their items are runs of lines, as in package lines.
 package filesource
@@ -27,6 +27,10 @@ type Position struct {
 	Size     int64  // of the file, when it was last looked at
 	Modified int64  // likewise, in Unix nanoseconds
 	Done     bool   // the text ended here, and a last line without an ending was emitted
+
+	// Prior is the fingerprint of the log's file before this one, or 0 if that is not known. It tells
+	// this file from older ones that begin with the same text.
+	Prior uint64
 }
 
 // Span is a stretch of one partition.

@@ -2,11 +2,12 @@ package filesource
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"path/filepath"
 	"slices"
 
 	"github.com/millrace/millrace/internal/retry"
+	"github.com/millrace/millrace/internal/unpack"
 )
 
 // Tail follows a log through rotation. Its one position moves from each file to the next.
@@ -22,15 +23,15 @@ func (t *Tail) Read(ctx context.Context, feed Feed) error {
 		<-ctx.Done()
 		return context.Cause(ctx)
 	}
-	if isGzip(t.Path) {
-		return retry.Permanent(fmt.Errorf("%s is compressed, so it cannot be followed; read it with ReadFile or TextFiles", t.Path))
+	if unpack.Extension(t.Path) != "" {
+		return describe(t.Path, errPacked)
 	}
 	at, resumed := feed.Positions()[onlyPartition]
 	if err := checkDirectory(filepath.Dir(t.Path)); err != nil && !resumed {
 		return retry.Permanent(err)
 	}
 	feed.SetLags(map[string]int64{onlyPartition: 1})
-	f := &follower{Config: t.Config, feed: feed, at: at}
+	f := &follower{Config: t.Config, feed: feed, partition: onlyPartition, at: at}
 	defer f.close()
 	var err error
 	if !resumed {
@@ -38,25 +39,32 @@ func (t *Tail) Read(ctx context.Context, feed Feed) error {
 	}
 	for err == nil {
 		err = f.step(ctx)
+		if errors.Is(err, errIdle) {
+			err = feed.Sleep(ctx, t.pollInterval())
+		}
 	}
 	return describe(t.Path, err)
 }
 
 // Reread returns the lines of span, from whichever of the log's files has them by now.
 func (t *Tail) Reread(ctx context.Context, span Span) ([]string, error) {
+	return t.rereadLog(ctx, t.Config, span)
+}
+
+func (r *replayer) rereadLog(ctx context.Context, log Config, span Span) ([]string, error) {
 	for {
-		files, err := listFamily(t.Path)
+		files, err := listFamily(log.Path)
 		if err != nil {
 			return nil, err
 		}
-		strangers, err := files.strangers(t.Path)
+		strangers, err := files.strangers(log.Path)
 		if err != nil {
 			return nil, err
 		}
-		paths := slices.Concat(strangers, files.rotated().paths(), []string{t.Path})
+		paths := slices.Concat(strangers, files.rotated().paths(), []string{log.Path})
 		slices.Reverse(paths)
-		runs, err := t.reread(ctx, t.Config, span, paths...)
-		if !retry.IsPermanent(err) || isCurrent(t.Path, files) {
+		runs, err := r.reread(ctx, log, span, paths...)
+		if !retry.IsPermanent(err) || isCurrent(log.Path, files) {
 			return runs, err
 		}
 	}

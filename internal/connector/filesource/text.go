@@ -1,22 +1,17 @@
 package filesource
 
 import (
-	"bufio"
 	"bytes"
-	"compress/flate"
-	"compress/gzip"
 	"context"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
 	"math"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/millrace/millrace/internal/lines"
+	"github.com/millrace/millrace/internal/unpack"
 )
 
 // window is how many bytes the Head and Tail of a position cover. It is part of the stored format.
@@ -29,23 +24,28 @@ func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
 var (
 	errChanged    = errors.New("its text is not what was read before")
 	errNotRegular = errors.New("it is not a regular file")
-	errDamaged    = errors.New("it is damaged, cut short or not gzip")
+	errPacked     = errors.New("it is compressed, so it cannot be followed; read it with ReadFile or TextFiles")
 )
 
 // isUnusable reports whether err lies in the file itself, so that trying again is of no use.
 func isUnusable(err error) bool {
-	return errors.Is(err, errDamaged) || errors.Is(err, errNotRegular) || errors.Is(err, lines.ErrUTF16) || errors.Is(err, fs.ErrPermission)
+	return isUnreadable(err) || errors.Is(err, errPacked) || errors.Is(err, errNotRegular) ||
+		errors.Is(err, lines.ErrUTF16) || errors.Is(err, fs.ErrPermission)
 }
 
-func isGzip(path string) bool { return strings.EqualFold(filepath.Ext(path), ".gz") }
+// isUnreadable reports whether err says that a file's format, or damage to it, hides its text.
+func isUnreadable(err error) bool {
+	return errors.Is(err, unpack.ErrDamaged) || errors.Is(err, unpack.ErrUnsupported)
+}
 
-// text is the bytes of an open file, inflated if its name ends in .gz, with checksums of what was read.
+// text is the bytes of an open file, inflated if it is compressed, with checksums of what was read.
 type text struct {
 	path     string
 	file     *os.File
 	info     fs.FileInfo // as of the last look
 	number   uint64
-	inflater *gzip.Reader
+	prior    uint64 // as in a Position
+	inflater io.Reader
 	limit    int64 // the offset at which Read ends
 
 	offset     int64
@@ -84,24 +84,26 @@ func (t *text) look() error {
 	return err
 }
 
-func (t *text) rewind() (err error) {
-	t.offset, t.sum, t.head, t.tail = 0, 0, nil, nil
-	if !isGzip(t.path) || t.info.Size() == 0 {
-		return nil
+func (t *text) rewind() error {
+	t.offset, t.sum, t.head, t.tail, t.inflater = 0, 0, nil, nil, nil
+	plain, err := t.isPlain()
+	if plain || err != nil {
+		return err
 	}
 	if _, err := t.file.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	t.inflater, err = gzip.NewReader(bufio.NewReaderSize(t.file, int(min(t.info.Size(), 64<<10))))
-	return asDamage(err)
+	t.inflater, err = unpack.Open(t.path, t.file)
+	return err
 }
 
-func asDamage(err error) error {
-	if errors.Is(err, gzip.ErrHeader) || errors.Is(err, gzip.ErrChecksum) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		errors.As(err, new(flate.CorruptInputError)) {
-		return fmt.Errorf("%w (%w)", errDamaged, err)
+func (t *text) isPlain() (bool, error) {
+	var head [unpack.HeadSize]byte
+	n, err := t.file.ReadAt(head[:], 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return false, err
 	}
-	return err
+	return unpack.IsPlain(t.path, head[:n]), nil
 }
 
 // fetch reads on without moving offset; absorb must follow. It returns errChanged if the file was
@@ -113,7 +115,15 @@ func (t *text) fetch(p []byte) (n int, err error) {
 	}
 	if t.inflater != nil {
 		n, err = t.inflater.Read(p)
-		return n, asDamage(err)
+		return n, err
+	}
+	if t.offset == 0 { // it may have been empty when it was opened
+		plain, err := t.isPlain()
+		if err != nil {
+			return 0, err
+		} else if !plain {
+			return 0, errChanged
+		}
 	}
 	n, err = t.file.ReadAt(p, t.offset)
 	if t.offset > 0 {
@@ -154,13 +164,14 @@ func (t *text) position() Position {
 	return Position{
 		Offset: t.offset, AfterCR: bytes.HasSuffix(t.tail, []byte{'\r'}),
 		Sum: t.sum, Head: checksum(t.head), Tail: checksum(t.tail),
-		File: t.number, Size: t.info.Size(), Modified: t.info.ModTime().UnixNano(),
+		File: t.number, Size: t.info.Size(), Modified: t.info.ModTime().UnixNano(), Prior: t.prior,
 	}
 }
 
 // seek moves on to at, or returns errChanged if this is not the text that at was made from.
 // Of a plain file it compares only the two windows.
 func (t *text) seek(ctx context.Context, at Position) error {
+	t.prior = at.Prior
 	if t.inflater != nil {
 		return t.readTo(ctx, at)
 	}

@@ -33,7 +33,7 @@ func TestWholeGivesTheSameLinesWhereverItIsRestarted(t *testing.T) {
 			}
 		}
 		name := rapid.SampledFrom([]string{"f", "f.gz"}).Draw(t, "name")
-		if isGzip(name) {
+		if name == "f.gz" {
 			text = gzipped(text)
 		}
 		r := newWhole(t, dir, name)
@@ -102,4 +102,21 @@ func TestVersion1PositionIsResumed(t *testing.T) {
 	runs, err := r.source.Reread(t.Context(), Span{To: at})
 	require.NoError(t, err)
 	require.Equal(t, numbered(0, 200), strings.Join(runs, ""))
+}
+
+// The fixture is the position after the header of app.log, which followed a file with the text of prior.
+func TestVersion2PositionIsResumed(t *testing.T) {
+	positions, err := codec.For[Position]()
+	require.NoError(t, err)
+	stored, err := os.ReadFile("testdata/v2/position")
+	require.NoError(t, err)
+	var at Position
+	require.NoError(t, positions.Decode(stored, &at))
+
+	r := newTail(t, t.TempDir())
+	r.write("app.log.2.gz", gzipped("header\nprior\n"))
+	r.write("app.log.1.gz", gzipped("header\none\n"))
+	r.write(live, "header\n")
+	r.positions[onlyPartition] = at
+	require.Equal(t, "one\nheader\n", r.settle())
 }
