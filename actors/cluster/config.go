@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/credentials"
@@ -25,9 +26,13 @@ import (
 
 // Config describes one node. A bad value is reported by the job's Start.
 type Config struct {
-	// Etcd has the URLs of etcd's members. EtcdTLS, if set, secures the connections to them.
+	// Etcd has the URLs of etcd's members. EtcdTLS, if set, secures the connections to them, and then no
+	// URL may begin with http://.
 	Etcd    []string
 	EtcdTLS *tls.Config
+	// EtcdUser and EtcdPassword, if set, log in to etcd. The user must be allowed to read and write the
+	// keys that begin with /millrace/NAME/, where NAME is Name, escaped as in a URL's path.
+	EtcdUser, EtcdPassword string
 	// Name tells this job from others that use the same etcd. The default is "default".
 	Name string
 	// Address is the host:port at which the other nodes reach this one. Port 0 picks a free one.
@@ -64,6 +69,11 @@ func (c Config) validate() (*net.TCPAddr, error) {
 		}
 	}
 	demand(len(c.Etcd) > 0 && c.Etcd[0] != "", "Etcd is empty; give a URL such as http://127.0.0.1:2379")
+	for _, member := range c.Etcd {
+		demand(c.EtcdTLS == nil || !strings.HasPrefix(strings.ToLower(member), "http://"),
+			"EtcdTLS is set, but the connection to %s would not be encrypted; begin that URL with https://", member)
+	}
+	demand((c.EtcdUser == "") == (c.EtcdPassword == ""), "set both EtcdUser and EtcdPassword, or neither")
 	demand(c.Lease >= 2*time.Second && c.Lease%time.Second == 0, "Lease is %v; use a whole number of seconds, at least 2s", c.Lease)
 	if t := c.TLS; t != nil {
 		demand(len(t.Certificates) > 0 || t.GetCertificate != nil && t.GetClientCertificate != nil,

@@ -14,11 +14,13 @@ import (
 
 func TestBadConfigIsRefusedAtStart(t *testing.T) {
 	for cause, change := range map[string]func(*Config){
-		"Etcd is empty":             func(c *Config) { c.Etcd = nil },
-		"Lease is 1s":               func(c *Config) { c.Lease = time.Second },
-		`Address is ":7000"`:        func(c *Config) { c.Address = ":7000" },
-		"is not a loopback address": func(c *Config) { c.Listen = "0.0.0.0:0" },
-		"TLS has no RootCAs":        func(c *Config) { c.TLS = &tls.Config{} },
+		"Etcd is empty":                  func(c *Config) { c.Etcd = nil },
+		"would not be encrypted":         func(c *Config) { c.EtcdTLS = &tls.Config{} },
+		"both EtcdUser and EtcdPassword": func(c *Config) { c.EtcdUser = "job" },
+		"Lease is 1s":                    func(c *Config) { c.Lease = time.Second },
+		`Address is ":7000"`:             func(c *Config) { c.Address = ":7000" },
+		"is not a loopback address":      func(c *Config) { c.Listen = "0.0.0.0:0" },
+		"TLS has no RootCAs":             func(c *Config) { c.TLS = &tls.Config{} },
 	} {
 		s := newSite(t, time.Second)
 		change(&s.config)

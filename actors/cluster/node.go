@@ -67,15 +67,23 @@ func open(cfg Config, host mesh.Host, start startCarrier) (mesh.Node, error) {
 		port = strconv.Itoa(n.carrier.port())
 	}
 	n.address = net.JoinHostPort(name, port)
-	n.etcd, err = clientv3.New(clientv3.Config{
-		Endpoints: cfg.Etcd, TLS: cfg.EtcdTLS, Logger: zap.NewNop(),
-		DialKeepAliveTime: pingInterval, DialKeepAliveTimeout: cfg.Lease, DialOptions: []grpc.DialOption{reconnect},
-	})
+	n.etcd, err = dialEtcd(cfg)
 	if err != nil {
 		n.carrier.close()
 		return nil, n.etcdError(err)
 	}
 	return n, nil
+}
+
+func dialEtcd(cfg Config) (*clientv3.Client, error) {
+	settings := clientv3.Config{
+		Endpoints: cfg.Etcd, TLS: cfg.EtcdTLS, Username: cfg.EtcdUser, Password: cfg.EtcdPassword, Logger: zap.NewNop(),
+		DialKeepAliveTime: pingInterval, DialKeepAliveTimeout: cfg.Lease, DialOptions: []grpc.DialOption{reconnect},
+	}
+	if cfg.EtcdUser != "" {
+		settings.DialTimeout = etcdPatience // the client logs in at once, and would wait for ever
+	}
+	return clientv3.New(settings)
 }
 
 func (n *node) etcdError(err error) error {

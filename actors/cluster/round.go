@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/millrace/millrace/internal/mesh"
 )
@@ -22,6 +23,7 @@ type round struct {
 	end        context.CancelCauseFunc
 	goroutines sync.WaitGroup
 	newcomer   context.Context
+	whole      atomic.Bool // every stream has been opened
 
 	// swapping is held through a Swap: the leader may start a batch while this node is still in the
 	// one that began the epoch.
@@ -89,6 +91,7 @@ func (r *round) connect(ctx context.Context) bool {
 			return false
 		}
 	}
+	r.whole.Store(true)
 	return true
 }
 

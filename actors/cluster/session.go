@@ -62,22 +62,67 @@ func (s *session) renew() {
 	s.end(mesh.Outagef("etcd has not renewed the lease within %v", s.node.cfg.Lease))
 }
 
+// watch keeps the view up to date for as long as the session lasts. etcd ends a watch when it has no leader, or
+// has compacted the revision from which a new connection would go on. Neither ends the lease.
 func (s *session) watch(v view) {
-	changes := s.node.etcd.Watch(clientv3.WithRequireLeader(s.ctx), s.node.prefix, clientv3.WithPrefix(), clientv3.WithRev(v.revision+1))
-	for change := range changes {
-		for _, event := range change.Events {
-			v = s.apply(v, event)
+	seen := v.revision
+	for s.ctx.Err() == nil {
+		for change := range s.node.etcd.Watch(clientv3.WithRequireLeader(s.ctx), s.node.prefix, clientv3.WithPrefix(), clientv3.WithRev(seen+1)) {
+			for _, event := range change.Events {
+				v = s.apply(v, event)
+			}
+			if len(change.Events) > 0 {
+				s.publish(v)
+			}
 		}
-		if v.index(s.key) < 0 {
-			s.end(mesh.Outagef("etcd no longer lists this node"))
-			return
-		}
-		s.mu.Lock()
-		close(s.changed)
-		s.view, s.changed = v, make(chan struct{})
-		s.mu.Unlock()
+		v, seen = s.catchUp(v)
 	}
-	s.end(mesh.Outagef("etcd has ended the watch on the members"))
+}
+
+// catchUp returns the view as it is now, and the revision from which to watch. It tries for as long as the
+// session lasts.
+func (s *session) catchUp(old view) (v view, seen int64) {
+	for pause(s.ctx, retryDelay) {
+		listed, err := s.node.etcd.Get(s.ctx, s.node.prefix, clientv3.WithPrefix(), clientv3.WithSort(clientv3.SortByCreateRevision, clientv3.SortAscend))
+		if err != nil {
+			continue
+		}
+		for _, kv := range listed.Kvs {
+			v = s.apply(v, &clientv3.Event{Type: clientv3.EventTypePut, Kv: kv})
+		}
+		// A node that came and went has left no trace, but the others' streams end if they go to another round.
+		round, _ := s.node.current()
+		same := v.signalled <= old.revision && slices.EqualFunc(v.members, old.members, func(a, b member) bool { return a.key == b.key })
+		if same && round != nil && round.whole.Load() {
+			s.publish(old)
+			return old, listed.Header.Revision
+		}
+		// The revision that names the others' round may be lost, so all go to a new one.
+		if s.checkListed(v) {
+			s.put(s.ctx, signal{})
+		}
+		v.revision = old.revision
+		return v, listed.Header.Revision
+	}
+	return old, 0
+}
+
+// checkListed ends the session unless v has this node.
+func (s *session) checkListed(v view) bool {
+	if v.index(s.key) < 0 {
+		s.end(mesh.Outagef("etcd no longer lists this node"))
+	}
+	return s.ctx.Err() == nil
+}
+
+func (s *session) publish(v view) {
+	if !s.checkListed(v) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	close(s.changed)
+	s.view, s.changed = v, make(chan struct{})
 }
 
 // apply returns the view after an event, and ends the session if that dismisses this node.
@@ -131,9 +176,16 @@ func (s *session) nextView(ctx context.Context) (view, bool) {
 	return view{}, false
 }
 
-// signal puts sig if this node is still a member and the conditions hold. It tries for as long as
-// the session and ctx last.
+// signal is put, for the goroutine that takes the views.
 func (s *session) signal(ctx context.Context, sig signal, conditions ...clientv3.Cmp) {
+	if revision := s.put(ctx, sig, conditions...); revision > 0 {
+		s.used = revision - 1 // earlier views are of rounds that this has ended
+	}
+}
+
+// put puts sig if this node is still a member and the conditions hold, and returns the revision, or else 0. It
+// tries for as long as the session and ctx last.
+func (s *session) put(ctx context.Context, sig signal, conditions ...clientv3.Cmp) int64 {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
@@ -146,10 +198,10 @@ func (s *session) signal(ctx context.Context, sig signal, conditions ...clientv3
 	for {
 		done, err := s.node.etcd.Txn(ctx).If(conditions...).Then(ops...).Commit()
 		if err == nil && done.Succeeded {
-			s.used = done.Header.Revision - 1 // earlier views are of rounds that this has ended
+			return done.Header.Revision
 		}
 		if err == nil || !pause(ctx, retryDelay) {
-			return
+			return 0
 		}
 	}
 }

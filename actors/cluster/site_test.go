@@ -37,19 +37,27 @@ func (m withEtcd) Run() int {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(dir)
-	cfg, anyPort := embed.NewConfig(), []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
-	cfg.Dir, cfg.UnsafeNoFsync, cfg.ZapLoggerBuilder = dir, true, embed.NewZapLoggerBuilder(zap.NewNop())
-	cfg.ListenClientUrls, cfg.AdvertiseClientUrls, cfg.ListenPeerUrls, cfg.AdvertisePeerUrls = anyPort, anyPort, anyPort, anyPort
-	cfg.InitialCluster, cfg.EnableGRPCGateway = cfg.InitialClusterFromName(cfg.Name), false
-	server, err := embed.StartEtcd(cfg)
+	server, err := startEtcd(dir, func(*embed.Config) {})
 	if err != nil {
 		log.Print(err)
 		return 1
 	}
 	defer server.Close()
-	<-server.Server.ReadyNotify()
 	etcdURL = "http://" + server.Clients[0].Addr().String()
 	return m.M.Run()
+}
+
+func startEtcd(dir string, change func(*embed.Config)) (*embed.Etcd, error) {
+	cfg, anyPort := embed.NewConfig(), []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
+	cfg.Dir, cfg.UnsafeNoFsync, cfg.ZapLoggerBuilder = dir, true, embed.NewZapLoggerBuilder(zap.NewNop())
+	cfg.ListenClientUrls, cfg.AdvertiseClientUrls, cfg.ListenPeerUrls, cfg.AdvertisePeerUrls = anyPort, anyPort, anyPort, anyPort
+	cfg.InitialCluster, cfg.EnableGRPCGateway = cfg.InitialClusterFromName(cfg.Name), false
+	change(cfg)
+	server, err := embed.StartEtcd(cfg)
+	if err == nil {
+		<-server.Server.ReadyNotify()
+	}
+	return server, err
 }
 
 // inProcess is a Config whose nodes have a localCarrier. The tests of examples/cluster cover the real one.
