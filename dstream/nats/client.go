@@ -31,6 +31,7 @@ type endpoint struct {
 // user's back; the job tries again with a new one.
 type client struct {
 	jetstream.JetStream
+	api    string // the prefix of the subjects for requests
 	closed context.Context
 }
 
@@ -63,11 +64,12 @@ func (e endpoint) connect() (*client, error) {
 		}
 		return nil, fmt.Errorf("connecting: %w", err)
 	}
-	c := &client{closed: closed}
+	c := &client{api: jetstream.DefaultAPIPrefix, closed: closed}
 	options := []jetstream.JetStreamOpt{jetstream.WithDefaultTimeout(requestTimeout), jetstream.WithPublishAsyncTimeout(requestTimeout)}
 	if e.domain == "" {
 		c.JetStream, err = jetstream.New(conn, options...)
 	} else {
+		c.api = "$JS." + e.domain + ".API."
 		c.JetStream, err = jetstream.NewWithDomain(conn, e.domain, options...)
 	}
 	if err != nil {
@@ -109,8 +111,14 @@ func (c *client) open(ctx context.Context, name string, known bool) (jetstream.S
 	return stream, err
 }
 
+// openStream is a stream, and the connection that it is used through.
+type openStream struct {
+	jetstream.Stream
+	client *client
+}
+
 // withStream calls f on a connection of its own.
-func (e endpoint) withStream(ctx context.Context, known bool, f func(context.Context, jetstream.Stream) error) error {
+func (e endpoint) withStream(ctx context.Context, known bool, f func(context.Context, openStream) error) error {
 	client, err := e.connect()
 	if err != nil {
 		return e.judge(err)
@@ -121,7 +129,7 @@ func (e endpoint) withStream(ctx context.Context, known bool, f func(context.Con
 		if err != nil {
 			return err
 		}
-		return f(ctx, stream)
+		return f(ctx, openStream{stream, client})
 	}))
 }
 

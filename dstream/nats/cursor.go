@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -25,7 +26,7 @@ var errUndelivered = errors.New("a message was lost on its way from the server")
 //
 // The client's ordered consumer does not serve, as each of its fetches makes a new consumer.
 type cursor struct {
-	stream   jetstream.Stream
+	stream   openStream
 	consumer jetstream.Consumer
 	received uint64 // the consumer numbers its deliveries, so that a lost one shows
 	pending  uint64 // about how many more it has
@@ -33,7 +34,7 @@ type cursor struct {
 }
 
 // openCursor starts at the sequence from or, if that is 0, at the time since.
-func openCursor(ctx context.Context, stream jetstream.Stream, subjects []string, from uint64, since time.Time) (*cursor, error) {
+func openCursor(ctx context.Context, stream openStream, subjects []string, from uint64, since time.Time) (*cursor, error) {
 	cfg := jetstream.ConsumerConfig{
 		Description: "millrace", AckPolicy: jetstream.AckNonePolicy,
 		Replicas: 1, MemoryStorage: true, InactiveThreshold: abandonAfter,
@@ -70,7 +71,7 @@ func (c *cursor) close(ctx context.Context) {
 // limit messages and about room bytes. next is the sequence before which all has been returned.
 func (c *cursor) take(ctx context.Context, limit uint64, room int) (messages []Message, next uint64, err error) {
 	// The first has no limit on its size, or a large one would never come.
-	messages, err = c.fetch(ctx, nil, 1)
+	messages, err = c.fetch(ctx, nil, 1, 0)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -79,7 +80,7 @@ func (c *cursor) take(ctx context.Context, limit uint64, room int) (messages []M
 		return nil, next, err
 	}
 	if more, room := min(c.pending, limit-1, c.most), room-len(messages[0].Data); more > 0 && room > 0 {
-		messages, err = c.fetch(ctx, messages, int(more), jetstream.FetchMaxBytes(room))
+		messages, err = c.fetch(ctx, messages, int(more), room)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -87,34 +88,24 @@ func (c *cursor) take(ctx context.Context, limit uint64, room int) (messages []M
 	return messages, messages[len(messages)-1].Sequence + 1, nil
 }
 
-func (c *cursor) fetch(ctx context.Context, messages []Message, count int, options ...jetstream.FetchOpt) ([]Message, error) {
-	batch, err := c.consumer.Fetch(count, append(options, jetstream.FetchMaxWait(fetchWait))...)
-	if err != nil {
-		return nil, err
-	}
-	for arrivals := batch.Messages(); ; {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case m, ok := <-arrivals:
-			if !ok {
-				return messages, batch.Error()
-			}
-			meta, err := m.Metadata()
-			if err != nil {
-				return nil, err
-			}
-			c.received++
-			if meta.Sequence.Consumer != c.received {
-				return nil, errUndelivered
-			}
-			c.pending = meta.NumPending
-			messages = append(messages, Message{
-				Subject: m.Subject(), Data: m.Data(), Header: m.Headers(),
-				Sequence: meta.Sequence.Stream, Timestamp: meta.Timestamp.UTC(),
-			})
+func (c *cursor) fetch(ctx context.Context, messages []Message, count, bytes int) ([]Message, error) {
+	err := c.stream.client.pull(ctx, c.consumer.CachedInfo(), pullRequest{count, bytes, fetchWait}, func(m *nats.Msg) error {
+		meta, err := m.Metadata()
+		if err != nil {
+			return err
 		}
-	}
+		c.received++
+		if meta.Sequence.Consumer != c.received {
+			return errUndelivered
+		}
+		c.pending = meta.NumPending
+		markReceived(m.Header)
+		messages = append(messages, Message{
+			Subject: m.Subject, Data: m.Data, Header: m.Header, Sequence: meta.Sequence.Stream, Timestamp: meta.Timestamp.UTC(),
+		})
+		return nil
+	})
+	return messages, err
 }
 
 // passed asks how far the consumer has looked. A silence alone does not show that there is nothing.

@@ -42,10 +42,14 @@ func Example() {
 // demoServer starts a server with the streams IN and OUT.
 func demoServer() (url string, js jetstream.JetStream, stop func()) {
 	dir := must(os.MkdirTemp("", "nats"))
-	s := must(serve(server.Options{StoreDir: dir}))
-	js = must(jetstream.New(must(natsgo.Connect(s.ClientURL())), jetstream.WithDefaultTimeout(patience)))
-	must(js.CreateStream(context.Background(), in))
-	must(js.CreateStream(context.Background(), out))
+	s := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoSigs: true}))
+	s.Start()
+	if !s.ReadyForConnections(time.Minute) {
+		log.Fatal("the server did not start")
+	}
+	js = must(jetstream.New(must(natsgo.Connect(s.ClientURL())), jetstream.WithDefaultTimeout(time.Minute)))
+	must(js.CreateStream(context.Background(), jetstream.StreamConfig{Name: "IN", Subjects: []string{"in.>"}}))
+	must(js.CreateStream(context.Background(), jetstream.StreamConfig{Name: "OUT", Subjects: []string{"out.>"}}))
 	return s.ClientURL(), js, func() {
 		js.Conn().Close()
 		s.Shutdown()

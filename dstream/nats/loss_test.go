@@ -101,7 +101,7 @@ func TestExpiryOfABatchToReplay(t *testing.T) {
 	refusesThenSkips(t, b, r, "2 messages in sequences 1 to 2, and 1 are left", large, "3")
 }
 
-func TestHolesAndExpiryOfReadMessagesAreNoLoss(t *testing.T) {
+func TestDeletedMessagesDoNotEndTheJob(t *testing.T) {
 	b := newBroker(t)
 	r := stoppedAfter(t, b, "1")
 	b.send("in.a", "2", "deleted", "4", "deleted")

@@ -11,7 +11,7 @@ import (
 type Message struct {
 	Subject string
 	Data    []byte
-	Header  nats.Header // nil for none
+	Header  nats.Header // nil for none; see also [ReceivedHeader]
 
 	// Sequence and Timestamp say where and when the stream stored the message that a source found.
 	// A sink ignores them.

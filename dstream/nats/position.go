@@ -41,18 +41,18 @@ func (p position) after(messages []Message, next uint64) position {
 
 // diverged returns a loss unless the stream is still the one in which p was reached. A server that
 // loses its latest messages, in a power cut or by a restore, hands their sequences out again.
-func (p position) diverged(ctx context.Context, stream jetstream.Stream) (loss, err error) {
+func (p position) diverged(ctx context.Context, stream openStream) (lost, err error) {
 	if p.Version > positionVersion {
 		return nil, permanentf("%w: the position has version %d, and this release reads %d", dstream.ErrNewerFormat, p.Version, positionVersion)
 	}
 	info := stream.CachedInfo()
 	var same, replaced bool // the last message read
 	if p.Last > 0 && p.Last <= info.State.LastSeq {
-		last, err := stream.GetMsg(ctx, p.Last)
+		stored, err := p.lastStoredAt(ctx, stream)
 		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
 			return nil, err
 		}
-		same = err == nil && last.Time.UnixNano() == p.LastTime
+		same = err == nil && stored.UnixNano() == p.LastTime
 		replaced = err == nil && !same
 	}
 	switch {
@@ -67,17 +67,18 @@ func (p position) diverged(ctx context.Context, stream jetstream.Stream) (loss, 
 	return nil, nil
 }
 
-// expired returns a loss if a sequence in [from, to) is missing from messages and comes before first,
-// the oldest that the stream had after they were read. A later one was deleted singly, or filtered out.
-func expired(from, to uint64, messages []Message, first uint64) error {
-	for _, m := range messages {
-		if m.Sequence != from {
-			break
+// lastStoredAt returns the time of the message that now has the sequence Last.
+func (p position) lastStoredAt(ctx context.Context, stream openStream) (time.Time, error) {
+	cfg := stream.CachedInfo().Config
+	if cfg.AllowDirect {
+		// A direct get may be all that the user is allowed, but the message's own headers can garble its answer.
+		last, err := stream.GetMsg(ctx, p.Last)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return time.Time{}, err
 		}
-		from++
+		if err == nil && last.Time.UnixNano() == p.LastTime {
+			return last.Time, nil
+		}
 	}
-	if end := min(to, first); from < end {
-		return fmt.Errorf("%w: sequences %d to %d have expired or were purged", ErrExpired, from, end-1)
-	}
-	return nil
+	return stream.client.storedAt(ctx, cfg.Name, p.Last)
 }

@@ -28,6 +28,6 @@ func TestPositionVersion1(t *testing.T) {
 	assert.Equal(t, want, got)
 
 	got.Version++
-	_, err = got.diverged(t.Context(), nil)
+	_, err = got.diverged(t.Context(), openStream{})
 	assert.ErrorIs(t, err, dstream.ErrNewerFormat)
 }

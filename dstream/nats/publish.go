@@ -90,18 +90,6 @@ func (p *publisher) land(ctx context.Context) error {
 // turns line ends into spaces.
 var idEscaper = strings.NewReplacer("%", "%25", " ", "%20", "\t", "%09", "\r", "%0D", "\n", "%0A")
 
-// ownHeader copies a header for the client to add to. It leaves out the conditions and the atomic
-// batch under which a message that came from a source was first published.
-func ownHeader(header nats.Header) nats.Header {
-	own := make(nats.Header, len(header)+2)
-	for key, values := range header {
-		if !strings.HasPrefix(key, "Nats-Expected-") && !strings.HasPrefix(key, "Nats-Batch-") {
-			own[key] = values
-		}
-	}
-	return own
-}
-
 // takes reports whether subject has no wildcard and matches one of the patterns.
 func takes(patterns []string, subject string) bool {
 	tokens := strings.Split(subject, ".")

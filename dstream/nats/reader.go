@@ -15,9 +15,10 @@ const linger = 10 * time.Millisecond
 type reader struct {
 	source  *source
 	feed    *feed
-	stream  jetstream.Stream
+	stream  openStream
 	created time.Time
 	cursor  *cursor
+	inquest inquest
 	at      position
 	fresh   bool  // at is not in this stream, so the next step begins wherever the cursor does
 	loss    error // why, if it is to be counted
@@ -26,6 +27,7 @@ type reader struct {
 func (r *reader) open(ctx context.Context) (err error) {
 	from, since := r.at.Next, r.source.cfg.Since
 	r.created = r.stream.CachedInfo().Created
+	r.inquest = inquest{stream: r.stream, filtered: len(r.source.cfg.Subjects) > 0, unread: time.Unix(0, r.at.LastTime)}
 	if !r.fresh {
 		r.loss, err = r.at.diverged(ctx, r.stream)
 		if err != nil {
@@ -78,7 +80,7 @@ func (r *reader) step(ctx context.Context) error {
 	if !info.Created.Equal(r.created) {
 		return errors.New("the stream was replaced while it was being read")
 	}
-	from, loss := r.at, r.loss
+	from, lost := r.at, r.loss
 	if r.fresh {
 		from.Next, from.Last = next, 0
 		if len(messages) > 0 {
@@ -86,10 +88,13 @@ func (r *reader) step(ctx context.Context) error {
 		}
 	} else {
 		if len(messages) == 0 {
-			next = max(next, info.State.FirstSeq)
+			next, err = r.inquest.pastRemoved(ctx, max(next, from.Next), info)
+			if err != nil {
+				return err
+			}
 		}
-		loss = expired(from.Next, next, messages, info.State.FirstSeq)
-		if err := r.source.tolerate(loss); err != nil {
+		lost, err = r.missed(ctx, holesIn(from.Next, next, messages), info)
+		if err != nil {
 			return err
 		}
 	}
@@ -101,8 +106,9 @@ func (r *reader) step(ctx context.Context) error {
 		return err
 	}
 	r.at, r.fresh, r.loss = to, false, nil
-	if loss != nil {
-		countGap(r.feed, loss)
+	r.inquest.advance(to, info)
+	if lost != nil {
+		countGap(r.feed, lost)
 	}
 	if r.cursor.pending == 0 {
 		select {
@@ -111,4 +117,16 @@ func (r *reader) step(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// missed returns the loss to count for the holes, if there is one and the job may go on.
+func (r *reader) missed(ctx context.Context, holes []hole, info *jetstream.StreamInfo) (lost, err error) {
+	verdict, err := r.inquest.judge(ctx, r.at, holes, info)
+	switch {
+	case verdict == nil:
+		return nil, err
+	case verdict.doubtful:
+		return verdict.cause, nil
+	}
+	return verdict.cause, r.source.tolerate(verdict.cause)
 }

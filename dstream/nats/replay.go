@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 // replayBytes is about the most that one request of a replay asks for.
@@ -16,7 +14,7 @@ const replayBytes = 1 << 20
 func (s *source) Reread(ctx context.Context, span span) (messages []Message, err error) {
 	logged := s.endpoint
 	logged.stream = span.Partition // the program may have gone on to another
-	err = logged.withStream(ctx, true, func(ctx context.Context, stream jetstream.Stream) (err error) {
+	err = logged.withStream(ctx, true, func(ctx context.Context, stream openStream) (err error) {
 		messages, err = replay(ctx, stream, span)
 		if err != nil {
 			return err
@@ -25,19 +23,21 @@ func (s *source) Reread(ctx context.Context, span span) (messages []Message, err
 		if uint64(len(messages)) == had {
 			return nil
 		}
-		loss := fmt.Errorf("%w: a batch had %d messages in sequences %d to %d, and %d are left to replay",
+		lost := fmt.Errorf("%w: a batch had %d messages in sequences %d to %d, and %d are left to replay",
 			ErrExpired, had, span.From.Next, span.To.Next-1, len(messages))
-		if err := s.tolerate(loss); err != nil {
-			return err
+		if info := stream.CachedInfo(); !keepsLatest(info.Config) || info.Created.UnixNano() != span.To.Created {
+			if err := s.tolerate(lost); err != nil {
+				return err
+			}
 		}
-		s.gaps.add(span, loss)
+		s.gaps.add(span, lost)
 		return nil
 	})
 	return messages, err
 }
 
 // replay returns what is left of a span.
-func replay(ctx context.Context, stream jetstream.Stream, span span) ([]Message, error) {
+func replay(ctx context.Context, stream openStream, span span) ([]Message, error) {
 	loss, err := span.To.diverged(ctx, stream)
 	if loss != nil || err != nil {
 		return nil, err

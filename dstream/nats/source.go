@@ -27,7 +27,8 @@ type SourceConfig struct {
 	Since time.Time
 	// SkipExpired has the job go on when messages are gone that it has yet to read or replay, because
 	// they expired or their stream was deleted and created again. Each such stretch is logged and counted
-	// in Stats.Gaps. By default the job ends with [ErrExpired].
+	// in Stats.Gaps. By default the job ends with [ErrExpired]. A stretch that may have been deleted on
+	// purpose, or may have had nothing for the job, is logged and counted and never ends it.
 	SkipExpired bool
 	// Options are the client's, for TLS, authentication and the like. Those for reconnecting have no
 	// effect: the job connects again by itself.
@@ -66,7 +67,7 @@ func (s *source) Read(ctx context.Context, feed *feed) error {
 		return ctx.Err()
 	}
 	at, known := feed.Positions()[s.stream]
-	return s.withStream(ctx, known, func(ctx context.Context, stream jetstream.Stream) error {
+	return s.withStream(ctx, known, func(ctx context.Context, stream openStream) error {
 		if policy := stream.CachedInfo().Config.Retention; policy != jetstream.LimitsPolicy {
 			return permanentf("its retention policy is %v, which drops a message once it is read, so a batch could not be replayed; "+
 				"read a stream with the policy Limits, such as a mirror of this one", policy)
