@@ -12,7 +12,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/dstream"
 )
@@ -74,75 +73,15 @@ func report(err error) error {
 		return nil
 	}
 	err = fmt.Errorf("kafka: %w", err)
-	_, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](err)
-	if tooLarge || slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
+	if refused(err) {
 		return dstream.Permanent(err)
 	}
 	return err
 }
 
-// topic is what the cluster says of a topic just now.
-type topic struct {
-	name    string
-	id      [16]byte // new each time the topic is created; zero before Kafka 2.8
-	leaders []int32  // by partition
-}
-
-const noLeader = -1
-
-func (t topic) equal(other topic) bool {
-	return t.id == other.id && slices.Equal(t.leaders, other.leaders)
-}
-
-// errNoTopic is followed by the topic's name.
-var errNoTopic = errors.New("there is no topic")
-
-// describe returns the named topics, in order. It bypasses the client's cache, and creates none.
-func describe(ctx context.Context, client *kgo.Client, names ...string) ([]topic, error) {
-	request := kmsg.NewPtrMetadataRequest()
-	for _, name := range names {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
-	}
-	reply, err := request.RequestWith(ctx, client)
-	if err != nil {
-		return nil, fmt.Errorf("looking up the topics %q: %w", names, err)
-	}
-	topics := make([]topic, len(names))
-	for i, name := range names {
-		at := slices.IndexFunc(reply.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.Topic != nil && *t.Topic == name })
-		if at < 0 || reply.Topics[at].ErrorCode == kerr.UnknownTopicOrPartition.Code {
-			return nil, fmt.Errorf("%w %q", errNoTopic, name)
-		}
-		found := reply.Topics[at]
-		if err := kerr.ErrorForCode(found.ErrorCode); err != nil {
-			return nil, fmt.Errorf("looking up topic %q: %w", name, err)
-		}
-		slices.SortFunc(found.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return int(a.Partition - b.Partition) })
-		topics[i] = topic{name: name, id: found.TopicID}
-		for _, p := range found.Partitions {
-			topics[i].leaders = append(topics[i].leaders, p.Leader)
-		}
-	}
-	return topics, nil
-}
-
-// News of a topic takes a moment to reach every broker.
-const (
-	newTopicTries = 10
-	newTopicPause = 100 * time.Millisecond
-)
-
-// expect is describe for topics that may have been created a moment ago.
-func expect(ctx context.Context, client *kgo.Client, names ...string) ([]topic, error) {
-	for tries := 1; ; tries++ {
-		topics, err := describe(ctx, client, names...)
-		if !errors.Is(err, errNoTopic) || tries == newTopicTries {
-			return topics, err
-		}
-		if err := pause(ctx, newTopicPause); err != nil {
-			return nil, err
-		}
-	}
+func refused(err error) bool {
+	_, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](err)
+	return tooLarge || tlsRefused(err) || slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
 }
 
 // pause waits in real time, which is the time that brokers keep, whatever the job's clock.

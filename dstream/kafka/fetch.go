@@ -21,12 +21,13 @@ type partition struct {
 	id     [16]byte
 	number int32
 	leader int32
+	epoch  int32 // the leader's; under any other, requests fail
 }
 
 func (t topic) partition(number int32) partition {
-	p := partition{topic: t.name, id: t.id, number: number, leader: noLeader}
+	p := partition{topic: t.name, id: t.id, number: number, leader: noLeader, epoch: noEpoch}
 	if int(number) < len(t.leaders) {
-		p.leader = t.leaders[number]
+		p.leader, p.epoch = t.leaders[number], t.epochs[number]
 	}
 	return p
 }
@@ -63,7 +64,7 @@ const (
 // negative number if there is none.
 func (p partition) offsetAt(ctx context.Context, client *kgo.Client, millis int64, level isolation) (int64, error) {
 	wanted := kmsg.NewListOffsetsRequestTopicPartition()
-	wanted.Partition, wanted.Timestamp = p.number, millis
+	wanted.Partition, wanted.CurrentLeaderEpoch, wanted.Timestamp = p.number, p.epoch, millis
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.IsolationLevel = int8(level)
 	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: p.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{wanted}}}
@@ -130,6 +131,7 @@ func (f *fetcher) fetch(ctx context.Context, cursors []*cursor, wait time.Durati
 		}
 		wanted := kmsg.NewFetchRequestTopicPartition()
 		wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = c.number, c.Offset, partitionBytes
+		wanted.CurrentLeaderEpoch = c.epoch
 		last := &request.Topics[len(request.Topics)-1]
 		last.Partitions = append(last.Partitions, wanted)
 		// A reply has either the topic's name or, from Kafka 3.1 on, its id.
@@ -193,13 +195,17 @@ func (f *fetcher) scan(ctx context.Context, p partition, from, to int64, visit f
 		if next == c.Offset {
 			return fmt.Errorf("reading partition %v at offset %d: %w", p, c.Offset, errNothingYet)
 		}
-		for len(records) > 0 && records[len(records)-1].Offset >= to {
-			records = records[:len(records)-1]
-		}
-		visit(records)
+		visit(before(records, to))
 		c.Offset = next
 	}
 	return nil
+}
+
+func before(records []*kgo.Record, offset int64) []*kgo.Record {
+	for len(records) > 0 && records[len(records)-1].Offset >= offset {
+		records = records[:len(records)-1]
+	}
+	return records
 }
 
 // arena is a [kgo.PoolRecords] that lends the same memory for each reply, which saves more than

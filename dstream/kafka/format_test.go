@@ -41,3 +41,20 @@ func TestLedgerFormat(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, commit, last)
 }
+
+// The fixture has read "a", and has "b" and the bulky record to replay.
+func TestACheckpointWithVersion1PositionsOpensAndGainsEpochs(t *testing.T) {
+	d := diverge(t)
+	d.leader.Produce("t", 0, "b", bulky)
+	r := d.read(t, time.Time{})
+	listener := r.Context().Listen(nil)
+	require.NoError(t, os.CopyFS(r.checkpoint, os.DirFS("testdata/v1/checkpoint")))
+	require.NoError(t, r.Jump(time.Minute))
+	assert.Equal(t, []string{"b", bulky}, r.await(2))
+	r.until("the source to catch up", func() bool { return listener.Status().Operators[0].Lag == 0 })
+	require.NoError(t, r.Close())
+	assert.Zero(t, r.Context().Stats().Gaps)
+
+	d.elect(1, "x", "y", "z")
+	r.again().expectLoss("the brokers have lost offsets 1 to 2 of partition t-0")
+}

@@ -18,7 +18,7 @@ import (
 // ledger is a compacted topic with one partition. It is a topic, and not a consumer group's offsets
 // or the transactional id's state, because brokers expire those after a week without use.
 //
-// A record's key is the destination topic, a slash and the output's name. Its value is JSON, with the
+// A record's key is the sink's Topic (or else the ledger's name), a slash and the output's name. Its value is JSON, with the
 // batch time in Unix milliseconds:
 //
 //	{"version":1,"job":"5f0c…","time":1700000000000,"epoch":3}
@@ -30,7 +30,10 @@ type ledger struct {
 	partition
 }
 
-const ledgerVersion = 1
+const (
+	ledgerVersion = 1
+	ledgerSuffix  = "-millrace-ledger"
+)
 
 type ledgerEntry struct {
 	Version int    `json:"version"`
@@ -44,16 +47,15 @@ func ledgerRecord(topic, key string, c dstream.Commit) *kgo.Record {
 	return &kgo.Record{Topic: topic, Key: []byte(key), Value: value}
 }
 
-// openLedger creates the topic if need be, and checks that it will keep what it is given.
-func openLedger(ctx context.Context, client *kgo.Client, name string) (ledger, error) {
-	const remedy = "create it with one partition and cleanup.policy=compact"
-	admin := kadm.NewClient(client)
+const ledgerRemedy = "create it with one partition and cleanup.policy=compact"
+
+// openLedger creates the topic if need be, with at least so many replicas, and checks that it will keep
+// what it is given.
+func openLedger(ctx context.Context, client *kgo.Client, name string, replicas int) (ledger, error) {
 	topics, err := describe(ctx, client, name)
 	if errors.Is(err, errNoTopic) {
-		const brokersDefault = -1
-		_, err = admin.CreateTopic(ctx, 1, brokersDefault, map[string]*string{"cleanup.policy": new("compact")}, name)
-		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-			return ledger{}, fmt.Errorf("creating the ledger, topic %q: %w; %s", name, err, remedy)
+		if err := createLedger(ctx, client, name, replicas); err != nil {
+			return ledger{}, fmt.Errorf("creating the ledger, topic %q: %w; %s", name, err, ledgerRemedy)
 		}
 		topics, err = expect(ctx, client, name)
 	}
@@ -61,9 +63,13 @@ func openLedger(ctx context.Context, client *kgo.Client, name string) (ledger, e
 		return ledger{}, err
 	}
 	if n := len(topics[0].leaders); n != 1 {
-		return ledger{}, permanentf("the ledger, topic %q, has %d partitions; %s", name, n, remedy)
+		return ledger{}, permanentf("the ledger, topic %q, has %d partitions; %s", name, n, ledgerRemedy)
 	}
-	policy, err := cleanupPolicy(ctx, admin, name)
+	if t := topics[0]; t.leaders[0] == noLeader && t.replicas < replicas {
+		return ledger{}, fmt.Errorf("the ledger, topic %q, has no leader; it has %d replicas and its output has %d, "+
+			"so add some with kafka-reassign-partitions", name, t.replicas, replicas)
+	}
+	policy, err := topicSetting(ctx, client, name, "cleanup.policy")
 	switch {
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		// Not worth a permission of its own: the job also notices a commit that has expired.
@@ -75,18 +81,33 @@ func openLedger(ctx context.Context, client *kgo.Client, name string) (ledger, e
 	return ledger{client, topics[0].partition(0)}, nil
 }
 
-func cleanupPolicy(ctx context.Context, admin *kadm.Client, topic string) (string, error) {
-	all, err := admin.DescribeTopicConfigs(ctx, topic)
+// createLedger does not leave the number of replicas to the brokers, whose default is one.
+func createLedger(ctx context.Context, client *kgo.Client, name string, replicas int) error {
+	const usualReplicas = 3
+	cluster, err := metadata(ctx, client, askAbout(name))
+	if err != nil {
+		return err
+	}
+	replicas = max(replicas, min(usualReplicas, len(cluster.Brokers)))
+	_, err = kadm.NewClient(client).CreateTopic(ctx, 1, int16(replicas), map[string]*string{"cleanup.policy": new("compact")}, name)
+	if errors.Is(err, kerr.TopicAlreadyExists) {
+		return nil
+	}
+	return err
+}
+
+func topicSetting(ctx context.Context, client *kgo.Client, topic, key string) (string, error) {
+	all, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
 	if err != nil {
 		return "", err
 	}
 	settings, err := all.On(topic, nil)
 	for _, setting := range settings.Configs {
-		if setting.Key == "cleanup.policy" {
+		if setting.Key == key {
 			return setting.MaybeValue(), nil
 		}
 	}
-	return "", errors.Join(err, settings.Err, errors.New("the reply has no cleanup.policy"))
+	return "", errors.Join(err, settings.Err, fmt.Errorf("the reply has no %s", key))
 }
 
 // last returns the last commit under key, or the zero Commit. It searches ever longer tails of the log.

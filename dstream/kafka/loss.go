@@ -13,6 +13,10 @@ func truncated(p partition, from, to int64) error {
 	return fmt.Errorf("%w: the brokers have lost offsets %d to %d of partition %v", ErrExpired, from, to-1, p)
 }
 
+func deleted(p partition, from int64, until string) error {
+	return fmt.Errorf("%w: any of partition %v from offset %d %s, as the topic was deleted", ErrExpired, p, from, until)
+}
+
 // recreated describes the loss of what followed a position. until ends the phrase "from offset n".
 func recreated(p partition, from position, until string) error {
 	return fmt.Errorf("%w: those of partition %v from offset %d %s, as the topic was deleted and created again (its id was %s and is %s)",

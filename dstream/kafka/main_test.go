@@ -107,7 +107,7 @@ type reading struct {
 
 func from(c *cluster, topics ...string) kafka.SourceConfig {
 	return kafka.SourceConfig{Brokers: c.Brokers, Topics: topics, Options: []kgo.Opt{
-		kgo.MetadataMaxAge(100 * time.Millisecond), kgo.FetchMaxWait(50 * time.Millisecond),
+		kgo.MetadataMaxAge(100 * time.Millisecond), kgo.FetchMaxWait(50 * time.Millisecond), kgo.DisableClientMetrics(),
 	}}
 }
 

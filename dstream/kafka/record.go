@@ -12,10 +12,10 @@ type Record struct {
 	Key       []byte // nil for none
 	Value     []byte // nil for a tombstone
 	Headers   []Header
-	Timestamp time.Time // in whole milliseconds; a sink puts the current time for a zero one
+	Timestamp time.Time // in whole milliseconds, or zero if the record has none; a sink then puts the current time
 
 	// Topic, Partition and Offset say where a source found the record. A sink ignores them, except
-	// that kgo.ManualPartitioner uses Partition.
+	// that kgo.ManualPartitioner uses Partition. See also [SinkConfig.TopicOf].
 	Topic     string
 	Partition int32
 	Offset    int64
@@ -30,6 +30,9 @@ type Header struct {
 // recordBytes is about what a Record takes besides its key and value.
 const recordBytes = 128
 
+// noTimestamp is what a record without one has in its place.
+const noTimestamp = -1
+
 // appendRecords converts fetched records. Their bytes stay in the reply, which is never reused.
 func appendRecords(dst []Record, fetched []*kgo.Record) []Record {
 	from := len(dst)
@@ -38,6 +41,9 @@ func appendRecords(dst []Record, fetched []*kgo.Record) []Record {
 		out := &dst[from+i]
 		out.Key, out.Value, out.Headers, out.Timestamp = r.Key, r.Value, nil, r.Timestamp
 		out.Topic, out.Partition, out.Offset = r.Topic, r.Partition, r.Offset
+		if r.Timestamp.UnixMilli() == noTimestamp {
+			out.Timestamp = time.Time{}
+		}
 		if len(r.Headers) > 0 {
 			out.Headers = make([]Header, len(r.Headers))
 			for j, h := range r.Headers {

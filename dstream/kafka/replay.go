@@ -12,14 +12,34 @@ import (
 // replay returns what is left of a span's records.
 func (s *source) replay(ctx context.Context, client *kgo.Client, span span) ([]Record, error) {
 	name, number := parseName(span.Partition)
+	from, to := span.From.Offset, span.To.Offset
 	topics, err := describe(ctx, client, name)
+	if errors.Is(err, errNoTopic) && s.matches(name) {
+		if err := confirmDeleted(ctx, client, name); err != nil {
+			return nil, err
+		}
+		return nil, s.lose(span, deleted(partition{topic: name, number: number}, from, fmt.Sprintf("to %d", to-1)))
+	}
 	if err != nil {
 		return nil, err
 	}
 	p := topics[0].partition(number)
-	from, to := span.From.Offset, span.To.Offset
 	if span.From.predates(p) {
 		return nil, s.lose(span, recreated(p, span.From, fmt.Sprintf("to %d", to-1)))
+	}
+	last, err := span.To.upgrade(0)
+	if err != nil {
+		return nil, err
+	}
+	intact, err := (&cursor{p, last}).intactTo(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	if intact < to {
+		if err := s.lose(span, truncated(p, max(intact, from), to)); err != nil {
+			return nil, err
+		}
+		to = intact
 	}
 
 	emitted := span.To.Records - span.From.Records

@@ -5,11 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace/millrace/dstream"
@@ -20,15 +19,19 @@ import (
 type SinkConfig struct {
 	// Brokers has the host:port of at least one broker.
 	Brokers []string
-	// Topic gets the records. It must exist.
+	// Topic gets the records. It must exist. It may be left out if there are a TopicOf and a Ledger.
 	Topic string
+	// TopicOf chooses a topic for each record, or returns "" for Topic. A batch is one transaction all
+	// the same. Each topic must exist: any other name ends the job, and does so again at every replay.
+	TopicOf func(Record) string
 	// Ledger is the topic that holds each output's last commit, by default Topic + "-millrace-ledger".
-	// It has one partition and cleanup.policy=compact, and is created if need be. Sinks may share one.
+	// It has one partition and cleanup.policy=compact. Sinks may share one. If need be it is created, with
+	// as many replicas as Topic, and at least three if there are that many brokers.
 	Ledger string
 	// Options are the client's, for TLS, authentication, compression, partitioning and the like.
-	// TransactionalID is by default "millrace/" + Topic + "/" + the output's name; one of your own must
-	// serve this output alone, and never change. TransactionTimeout is by default 2 minutes; a batch
-	// that takes longer to write is aborted and tried again.
+	// TransactionalID is by default "millrace/" + Topic (or else Ledger) + "/" + the output's name; one
+	// of your own must serve this output alone, and never change. TransactionTimeout is by default 2
+	// minutes; a batch that takes longer to write is aborted and tried again.
 	Options []kgo.Opt
 }
 
@@ -37,8 +40,10 @@ type SinkConfig struct {
 // [dstream.ErrFenced]. Records that go to one partition keep their order. Outputs that write to one
 // topic, in one job or several, need different names.
 func Sink(cfg SinkConfig) dstream.Sink[Record] {
-	cfg.Ledger = cmp.Or(cfg.Ledger, cfg.Topic+"-millrace-ledger")
-	return &sink{cfg: cfg}
+	if cfg.Topic != "" {
+		cfg.Ledger = cmp.Or(cfg.Ledger, cfg.Topic+ledgerSuffix)
+	}
+	return &sink{cfg: cfg, name: cmp.Or(cfg.Topic, cfg.Ledger), flightBytes: math.MaxInt}
 }
 
 const (
@@ -53,10 +58,14 @@ const (
 // after this producer had fenced all before it.
 type sink struct {
 	cfg      SinkConfig
+	name     string // the topic that stands for the sink, in the ledger and in errors
 	producer *kgo.Client
 	close    func() // closes producer; safe to call twice, and beside its use
 	last     dstream.Commit
 	owned    bool // a Recover has succeeded, so a later epoch in the ledger is a successor's
+
+	found       map[string]bool // the topics that producer has seen to exist
+	flightBytes int             // the most to have on its way at once
 }
 
 // Recover implements [dstream.Sink].
@@ -75,13 +84,15 @@ func (s *sink) takeOver(ctx context.Context, c dstream.Commit) error {
 		return err
 	}
 	defer context.AfterFunc(ctx, s.close)()
-	_, err := expect(ctx, s.producer, s.cfg.Topic)
-	if errors.Is(err, errNoTopic) {
-		return permanentf("%w; create it, or correct Topic", err)
-	} else if err != nil {
-		return err
+	var main topic
+	if s.cfg.Topic != "" {
+		var err error
+		main, err = s.find(ctx, "Topic", s.cfg.Topic)
+		if err != nil {
+			return err
+		}
 	}
-	ledger, err := openLedger(ctx, s.producer, s.cfg.Ledger)
+	ledger, err := openLedger(ctx, s.producer, s.cfg.Ledger, main.replicas)
 	if err != nil {
 		return err
 	}
@@ -96,10 +107,52 @@ func (s *sink) takeOver(ctx context.Context, c dstream.Commit) error {
 	return s.readLast(ctx, ledger, c)
 }
 
+// find looks up a topic that the field names, to write to it.
+func (s *sink) find(ctx context.Context, field, name string) (topic, error) {
+	if err := checkTopicName(field, name); err != nil {
+		return topic{}, err
+	}
+	if name == s.cfg.Ledger {
+		return topic{}, permanentf("%s has the topic %q, which is the ledger", field, name)
+	}
+	topics, err := expect(ctx, s.producer, name)
+	if errors.Is(err, errNoTopic) {
+		return topic{}, permanentf("%w; create it, or correct %s", err, field)
+	}
+	if err != nil {
+		return topic{}, err
+	}
+	s.found[name] = true
+	return topics[0], nil
+}
+
+// route returns the topic of each row, or nil if all go to Topic.
+func (s *sink) route(ctx context.Context, rows []Record) ([]string, error) {
+	if s.cfg.TopicOf == nil {
+		return nil, nil
+	}
+	topics := make([]string, len(rows))
+	for i, row := range rows {
+		topics[i] = cmp.Or(s.cfg.TopicOf(row), s.cfg.Topic)
+		if s.found[topics[i]] {
+			continue
+		}
+		if _, err := s.find(ctx, "TopicOf", topics[i]); err != nil {
+			return nil, err
+		}
+	}
+	return topics, nil
+}
+
 // Validate implements [dstream.Validator].
 func (s *sink) Validate() error {
-	if err := checkTopicName("Topic", s.cfg.Topic); err != nil {
-		return err
+	if s.cfg.Topic != "" || s.cfg.TopicOf == nil {
+		if err := checkTopicName("Topic", s.cfg.Topic); err != nil {
+			return err
+		}
+	}
+	if s.cfg.Ledger == "" {
+		return permanentf("Topic and Ledger are both empty; with TopicOf, give at least one")
 	}
 	if err := checkTopicName("Ledger", s.cfg.Ledger); err != nil {
 		return err
@@ -115,13 +168,13 @@ func (s *sink) connect(output string) error {
 		kgo.TransactionalID("millrace/"+s.key(output)), kgo.TransactionTimeout(transactionTimeout),
 		kgo.MetadataMinAge(250*time.Millisecond))
 	if err == nil {
-		s.producer, s.close = producer, sync.OnceFunc(producer.Close)
+		s.producer, s.close, s.found = producer, sync.OnceFunc(producer.Close), map[string]bool{}
 	}
 	return err
 }
 
 // key is unambiguous, as a topic's name has no slash.
-func (s *sink) key(output string) string { return s.cfg.Topic + "/" + output }
+func (s *sink) key(output string) string { return s.name + "/" + output }
 
 func (s *sink) readLast(ctx context.Context, ledger ledger, c dstream.Commit) (err error) {
 	s.last, err = ledger.last(ctx, s.key(c.Output))
@@ -134,27 +187,45 @@ func (s *sink) readLast(ctx context.Context, ledger ledger, c dstream.Commit) (e
 		return nil
 	case s.owned:
 		return permanentf("%w: it has written to topic %q in epoch %d, and this is epoch %d",
-			dstream.ErrFenced, s.cfg.Topic, s.last.Epoch, c.Epoch)
+			dstream.ErrFenced, s.name, s.last.Epoch, c.Epoch)
 	}
 	return permanentf("%w: this job has written to topic %q in epoch %d, and the checkpoint is at epoch %d; "+
-		"it is an old copy, or another process has taken it over", dstream.ErrSinkMismatch, s.cfg.Topic, s.last.Epoch, c.Epoch)
+		"it is an old copy, or another process has taken it over", dstream.ErrSinkMismatch, s.name, s.last.Epoch, c.Epoch)
 }
 
 // Write implements [dstream.Sink]. After a failure only the ledger knows whether the commit happened.
 func (s *sink) Write(ctx context.Context, c dstream.Commit, rows []Record) error {
-	if s.producer == nil || !s.last.Time.Equal(c.Previous) {
-		return report(fmt.Errorf("the batch follows that of %v, which is not known to be the last in topic %q", c.Previous, s.cfg.Topic))
+	for {
+		err := s.write(ctx, c, rows)
+		crowded, ok := errors.AsType[crowdedError](err)
+		if !ok {
+			return report(err)
+		}
+		if _, err := s.Recover(ctx, c); err != nil {
+			return err
+		}
+		s.narrow(ctx, crowded)
 	}
-	if err := s.transact(ctx, c, rows); err != nil {
+}
+
+func (s *sink) write(ctx context.Context, c dstream.Commit, rows []Record) error {
+	if s.producer == nil || !s.last.Time.Equal(c.Previous) {
+		return fmt.Errorf("the batch follows that of %v, which is not known to be the last in topic %q", c.Previous, s.name)
+	}
+	topics, err := s.route(ctx, rows)
+	if err != nil {
+		return err
+	}
+	if err := s.transact(ctx, c, rows, topics); err != nil {
 		s.abort(ctx)
 		s.drop()
-		return report(fmt.Errorf("writing to topic %q: %w", s.cfg.Topic, err))
+		return fmt.Errorf("writing to topic %q: %w", s.name, err)
 	}
 	s.last = c
 	return nil
 }
 
-func (s *sink) transact(ctx context.Context, c dstream.Commit, rows []Record) error {
+func (s *sink) transact(ctx context.Context, c dstream.Commit, rows []Record, topics []string) error {
 	limit := s.producer.OptValue(kgo.TransactionTimeout).(time.Duration)
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -164,7 +235,7 @@ func (s *sink) transact(ctx context.Context, c dstream.Commit, rows []Record) er
 	if err := s.producer.BeginTransaction(); err != nil {
 		return err
 	}
-	stored, err := s.produce(limited, c, rows)
+	stored, err := s.produce(limited, c, rows, topics)
 	if err == nil {
 		err = s.producer.EndTransaction(limited, kgo.TryCommit)
 	}
@@ -173,37 +244,6 @@ func (s *sink) transact(ctx context.Context, c dstream.Commit, rows []Record) er
 			"raise kgo.TransactionTimeout or make batches smaller", limit, stored, len(rows))
 	}
 	return err
-}
-
-// produce returns once the brokers have the rows and the commit, or one of them has failed.
-func (s *sink) produce(ctx context.Context, c dstream.Commit, rows []Record) (int64, error) {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	var stored atomic.Int64
-	var pending sync.WaitGroup
-	done := func(r *kgo.Record, err error) {
-		defer pending.Done()
-		switch {
-		case errors.Is(err, kerr.MessageTooLarge):
-			fail(fmt.Errorf("%w; keep kgo.ProducerBatchMaxBytes above the largest record, and the topic's max.message.bytes above that", err))
-		case err != nil:
-			fail(fmt.Errorf("a record of %d bytes for topic %q: %w", payload(r), r.Topic, err))
-		case r.Topic == s.cfg.Topic:
-			stored.Add(1)
-		}
-	}
-	send := func(r *kgo.Record) {
-		pending.Add(1)
-		s.producer.Produce(ctx, r, done)
-	}
-	send(ledgerRecord(s.cfg.Ledger, s.key(c.Output), c))
-	for i := 0; i < len(rows) && ctx.Err() == nil; i++ {
-		send(rows[i].outgoing(s.cfg.Topic))
-	}
-	if s.producer.Flush(ctx) == nil { // it fails only if ctx has ended
-		pending.Wait()
-	}
-	return stored.Load(), context.Cause(ctx)
 }
 
 // abort spares the topic's readers the wait for an open transaction to time out. If it fails, the

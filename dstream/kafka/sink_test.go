@@ -1,7 +1,9 @@
 package kafka_test
 
 import (
+	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,9 +40,11 @@ func (j job) write(cfg kafka.SinkConfig) writing {
 
 func (w writing) push(values ...string) {
 	require.NoError(w.t, w.Start())
+	var records []kafka.Record
 	for _, value := range values {
-		require.NoError(w.t, w.input.Push(w.t.Context(), kafka.Record{Key: []byte("k"), Value: []byte(value)}))
+		records = append(records, kafka.Record{Key: []byte("k"), Value: []byte(value)})
 	}
+	require.NoError(w.t, w.input.Push(w.t.Context(), records...))
 }
 
 // batch runs one batch of the values, and returns the job's error.
@@ -157,6 +161,15 @@ var sinkScenarios = scenarios{
 		assert.Empty(t, written(c, topic))
 	},
 
+	"records that each fit are written, though together they do not": func(t *testing.T, c *cluster) {
+		topic := c.Topic(1, "max.message.bytes", "262144")
+		values := noise(5000, 1000)
+		values[2500] = strings.Repeat("fits once it is compressed", 20_000)
+		w := newJob(t).write(to(c, topic))
+		require.NoError(t, w.batch(values...))
+		assert.True(t, slices.Equal(values, written(c, topic)))
+	},
+
 	"a ledger that would forget is refused": func(t *testing.T, c *cluster) {
 		cfg := to(c, c.Topic(1))
 		cfg.Ledger = c.Topic(1)
@@ -200,4 +213,34 @@ func TestSinkGivesUpOnAStalledTransaction(t *testing.T) {
 	require.NoError(t, w.Advance(1))
 	assert.Contains(t, w.log.String(), "with 0 of 1 records stored")
 	assert.Equal(t, []string{"a"}, written(c, topic))
+}
+
+// noise returns values that no compression makes smaller.
+func noise(count, size int) []string {
+	source, values, value := rand.NewChaCha8([32]byte{}), make([]string, count), make([]byte, size)
+	for i := range values {
+		_, _ = source.Read(value)
+		values[i] = string(value)
+	}
+	return values
+}
+
+func TestSinkFindsASizeLimitThatItMayNotRead(t *testing.T) {
+	t.Parallel()
+	c := fake(t)
+	topic, values := c.Topic(1, "max.message.bytes", "20000"), noise(100, 1000)
+	c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeConfigs}, Err: kerr.TopicAuthorizationFailed, Count: -1})
+	require.NoError(t, newJob(t).write(to(c, topic)).batch(values...))
+	assert.True(t, slices.Equal(values, written(c, topic)))
+}
+
+func TestLedgerHasAsManyReplicasAsItsTopic(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Fake(t, kfake.NumBrokers(5)) // its default is 3
+	_, err := c.Admin.CreateTopic(t.Context(), 1, 4, nil, "t")
+	require.NoError(t, err)
+	require.NoError(t, newJob(t).write(to(c, "t")).batch("a"))
+	topics, err := c.Admin.ListTopics(t.Context(), ledgerOf("t"))
+	require.NoError(t, err)
+	assert.Len(t, topics[ledgerOf("t")].Partitions[0].Replicas, 4)
 }

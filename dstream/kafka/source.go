@@ -2,12 +2,10 @@ package kafka
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -23,23 +21,39 @@ import (
 type SourceConfig struct {
 	// Brokers has the host:port of at least one broker.
 	Brokers []string
-	// Topics has at least one topic. Each must exist when the job first reads it.
+	// Topics has at least one topic, unless there is a Pattern. Each must exist when the job first reads it.
 	Topics []string
+	// Pattern is a regular expression. Every topic whose whole name matches is read too, also one that is
+	// created later, except Kafka's own and those that end in "-millrace-ledger". The Since of the first
+	// start holds for them all. When one is deleted, whatever it had unread is gone: see SkipExpired.
+	Pattern string
 	// Since is where to begin in a topic that the checkpoint does not know: at each partition's first
 	// record of that time or later, or else at its end. By default it is the oldest record.
 	Since time.Time
+	// StartOffsets takes the place of Since for the partitions that it names: each begins at its offset,
+	// unless the checkpoint knows it.
+	StartOffsets Offsets
+	// Bounded ends the input once each partition has been read to the end that it had when a bounded source
+	// first saw it. That end is kept in the checkpoint. By default the source waits for more.
+	Bounded bool
+	// EndOffsets gives other ends to the partitions that it names, and implies Bounded. The record at
+	// such an offset is not read. The source waits for those before it.
+	EndOffsets Offsets
 	// Group is a consumer group to which each checkpoint's offsets are committed, so that lag tools
 	// work. They are never read back, and the group must have no members. By default there is none.
 	Group string
 	// SkipExpired has the job go on when records are gone that it has yet to read or replay, because
-	// they expired or their topic was deleted and created again. Each such stretch is logged and counted
-	// in Stats.Gaps. By default the job ends with [ErrExpired].
+	// they expired, their topic was deleted or a new leader lacks them. Each such stretch is logged and
+	// counted in Stats.Gaps. By default the job ends with [ErrExpired].
 	SkipExpired bool
 	// Options are the client's, for TLS, authentication and the like. Of its consumer options these apply:
 	// FetchMaxBytes (by default 8 MiB), FetchMaxPartitionBytes (1 MiB), FetchMinBytes (1), FetchMaxWait
-	// (500 ms) and WithDecompressor. MetadataMaxAge (5 s) is how soon added partitions are found.
+	// (500 ms) and WithDecompressor. MetadataMaxAge (5 s) is how soon added partitions and topics are found.
 	Options []kgo.Opt
 }
+
+// Offsets has offsets by topic and partition, as in Offsets{"clicks": {0: 120, 1: 97}}.
+type Offsets map[string]map[int32]int64
 
 // ErrExpired says that records are gone which the job has yet to read or replay. The error names the
 // partition and the offsets. See [SourceConfig.SkipExpired].
@@ -54,46 +68,20 @@ func Source(c *dstream.Context, cfg SourceConfig, options ...dstream.SourceOptio
 	return dstream.FromSource(c, newSource(cfg), options...).Named("Kafka")
 }
 
-// position is a place in a partition. Checkpoints store it, so its fields are part of their format.
-type position struct {
-	TopicID string // as Kafka's tools print it; empty if the brokers gave none
-	Offset  int64  // of the next record
-	Records int64  // emitted so far, by which a replay knows whether it found them all
-	// Initial is how many partitions the topic had when the job first read it. The others were added
-	// since, so all their records are due.
-	Initial int32
-}
-
 type (
 	feed = dstream.Feed[Record, position]
 	span = dstream.Span[position]
 )
 
-func formatID(id [16]byte) string {
-	if id == [16]byte{} {
-		return ""
-	}
-	return base64.RawURLEncoding.EncodeToString(id[:])
-}
-
-// predates reports whether the position is known to be in an earlier topic of p's name.
-func (at position) predates(p partition) bool {
-	id := formatID(p.id)
-	return at.TopicID != id && at.TopicID != "" && id != ""
-}
-
-// parseName undoes [partition.String].
-func parseName(name string) (topic string, number int32) {
-	at := strings.LastIndexByte(name, '-')
-	n, _ := strconv.ParseInt(name[at+1:], 10, 32) // the name is the source's own
-	return name[:max(at, 0)], int32(n)
-}
-
 // source is a [dstream.Source] and a [dstream.Committer].
 type source struct {
 	cfg     SourceConfig
-	initial map[string]int32 // position.Initial of each topic seen so far; only Read uses it
+	pattern *regexp.Regexp // nil for none
 	losses  losses
+
+	// Only Read uses these.
+	initial      map[string]int32 // position.Initial of each topic seen so far
+	patternSince int64            // position.Since of the topics that match
 
 	mu sync.Mutex
 	// side serves Reread and Commit. Read has a client of its own, since a connection answers in order
@@ -103,20 +91,9 @@ type source struct {
 
 func newSource(cfg SourceConfig) *source {
 	cfg.Topics = slices.Compact(slices.Sorted(slices.Values(cfg.Topics)))
-	return &source{cfg: cfg, initial: map[string]int32{}}
-}
-
-// Validate implements [dstream.Validator].
-func (s *source) Validate() error {
-	if len(s.cfg.Topics) == 0 {
-		return permanentf("Topics is empty; name at least one")
-	}
-	for _, name := range s.cfg.Topics {
-		if err := checkTopicName("Topics", name); err != nil {
-			return err
-		}
-	}
-	return checkBrokers(s.cfg.Brokers)
+	cfg.Bounded = cfg.Bounded || len(cfg.EndOffsets) > 0
+	pattern, _ := compilePattern(cfg.Pattern) // Validate reports the error
+	return &source{cfg: cfg, pattern: pattern, initial: map[string]int32{}, patternSince: max(cfg.Since.UnixMilli(), 0)}
 }
 
 func (s *source) connect() (*kgo.Client, error) {
@@ -165,7 +142,7 @@ func (s *source) Reread(ctx context.Context, span span) ([]Record, error) {
 func (s *source) Commit(ctx context.Context, positions map[string]position) error {
 	var offsets kadm.Offsets
 	for name, at := range positions {
-		if topic, number := parseName(name); slices.Contains(s.cfg.Topics, topic) {
+		if topic, number := parseName(name); s.reads(topic) {
 			offsets.AddOffset(topic, number, at.Offset, -1)
 		}
 	}

@@ -17,7 +17,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/millrace/millrace/dstream"
+	"github.com/millrace/millrace/dstream/eventtime"
 	"github.com/millrace/millrace/dstream/kafka"
+	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/internal/testing/kafkatest"
 )
 
@@ -40,6 +42,20 @@ var sourceScenarios = scenarios{
 			{Topic: topic, Partition: 1, Offset: 1, Timestamp: at.Add(-time.Hour), Key: []byte("tombstone")},
 			{Topic: topic, Partition: 1, Offset: 2, Timestamp: at, Value: []byte{}},
 		}, r.Records())
+	},
+
+	"a record without a timestamp has the zero time, and event time rejects it": func(t *testing.T, c *cluster) {
+		topic := c.Topic(1)
+		c.Send(&kgo.Record{Topic: topic, Value: []byte("undated"), Timestamp: time.UnixMilli(-1)})
+		c.Produce(topic, 0, "dated")
+		j := newJob(t)
+		records := kafka.Source(j.Context(), from(c, topic))
+		all := streamtest.Record(records)
+		timed, _ := eventtime.Assign(records, func(r kafka.Record) time.Time { return r.Timestamp })
+		streamtest.Record(timed.Records())
+		j.until("the records", func() bool { return len(all.Records()) == 2 })
+		assert.Zero(t, all.Records()[0].Timestamp)
+		assert.EqualValues(t, 1, j.Context().Stats().Rejected)
 	},
 
 	"every compression is read, and its records last": func(t *testing.T, c *cluster) {

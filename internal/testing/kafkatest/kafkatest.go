@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -68,16 +69,31 @@ func connect(t testing.TB, brokers []string) *Cluster {
 }
 
 // Restart stops the real broker, and returns once it is back.
-func (c *Cluster) Restart() {
-	output, err := exec.Command(os.Getenv("MILLRACE_SERVERS"), "restart", "kafka").CombinedOutput()
+func (c *Cluster) Restart() { c.control("restart") }
+
+func (c *Cluster) control(command string) {
+	output, err := exec.Command(os.Getenv("MILLRACE_SERVERS"), command, "kafka").CombinedOutput()
 	require.NoError(c.t, err, "%s", output)
+}
+
+// Mark returns a function that restarts the real broker without what the topic's first partition has
+// taken since, as a power cut or an unclean election would.
+func (c *Cluster) Mark(topic string) (lose func()) {
+	segment := filepath.Join(os.Getenv("MILLRACE_SERVER_DIR"), "kafka", "data", topic+"-0", "00000000000000000000.log")
+	marked, err := os.Stat(segment)
+	require.NoError(c.t, err)
+	return func() {
+		c.control("stop")
+		require.NoError(c.t, os.Truncate(segment, marked.Size()))
+		c.control("start")
+	}
 }
 
 // Client returns a client that lasts as long as the test, and writes to each record's Partition.
 func (c *Cluster) Client(options ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(c.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.MetadataMinAge(10 * time.Millisecond), kgo.UnknownTopicRetries(-1),
+		kgo.MetadataMinAge(10 * time.Millisecond), kgo.UnknownTopicRetries(-1), kgo.DisableClientMetrics(),
 	}, options...)...)
 	require.NoError(c.t, err)
 	c.t.Cleanup(client.Close)
