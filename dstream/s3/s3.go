@@ -1,5 +1,5 @@
 // Package s3 keeps a job's log and checkpoints in Amazon S3 or a compatible store, for a cluster or
-// for a machine with no lasting disk.
+// for a machine with no lasting disk. It also keeps the files of package lake there: see [NewPlace].
 //
 // Begin with [New], and pass the result to dstream.WithStorage. The store must have strongly
 // consistent reads and listings, and must honour If-None-Match on PUT, which is checked. While it is
