@@ -13,12 +13,11 @@ import (
 const Mask = "xxxxx"
 
 var (
-	// A password that was never escaped may hold any of "/?#@", so the match runs to the last "@".
-	urlPassword = regexp.MustCompile(`(://[^\s:/@"]*:)[^\s"]*@`)
 	// A user with no password is often a token.
 	urlUser = regexp.MustCompile(`(://)[^\s:/?@"]+@`)
 	// user:password@host without a scheme, as in MySQL's DSNs.
-	barePassword = regexp.MustCompile(`([\w.-]:)[^\s"/][^\s"]*(@[\w(\[/])`)
+	barePassword = regexp.MustCompile(`([\w.-]+:)([^/\\].*)(@[\w(\[/])`)
+	word         = regexp.MustCompile(`[^\s"]+`)
 	setting      = regexp.MustCompile(`(?i)(` +
 		`[\w.-]*(?:password|passwd|passphrase|pwd|secret|token|credentials?|signature|(?:api|access|account|private|secret)[_-]?key(?:[_-]?id)?) ?= ?` +
 		`|[?&;](?:key|sig|pass|auth|authorization|jwt|code)=` +
@@ -27,15 +26,29 @@ var (
 
 // Text returns s with [Mask] in place of each credential.
 func Text(s string) string {
+	s = maskURLs(s)
 	if strings.Contains(s, "=") {
 		s = setting.ReplaceAllString(s, "${1}"+Mask)
 	}
 	if strings.Contains(s, "@") {
 		s = urlUser.ReplaceAllString(s, "${1}"+Mask+"@")
-		s = urlPassword.ReplaceAllString(s, "${1}"+Mask+"@")
-		s = barePassword.ReplaceAllString(s, "${1}"+Mask+"${2}")
+		s = word.ReplaceAllStringFunc(s, maskDSN)
 	}
 	return s
+}
+
+// maskDSN masks the password in a word such as user:password@host. It leaves a URL to maskURLs.
+func maskDSN(word string) string {
+	head, _, _ := strings.Cut(word, "://")
+	at := barePassword.FindStringSubmatchIndex(head)
+	if at == nil {
+		return word
+	}
+	name, password := head[at[2]:at[3]], head[at[4]:at[5]]
+	if name == "mailto:" || beginsWithPort(password) {
+		return word
+	}
+	return word[:at[4]] + Mask + word[at[5]:]
 }
 
 // Error returns err if its text holds no credential, and otherwise an error that wraps it and masks them.
