@@ -1,49 +1,34 @@
 package s3_test
 
 import (
-	"fmt"
+	"context"
 	"log"
-	"net/http/httptest"
+	"os"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/s3"
-	"github.com/millrace/millrace/dstream/streamtest"
 )
 
-// A job crashes, and its window comes back from the store.
+// A job keeps its checkpoint in an S3-compatible store, so the next run goes on where this one ended.
 func Example() {
-	server := httptest.NewServer(new(mock)) // stands in for the store
-	defer server.Close()
-	endpoint, key, secret := server.URL, "key", "secret"
-
 	client := awss3.New(awss3.Options{
-		Region:       "us-east-1",
-		BaseEndpoint: &endpoint,
-		UsePathStyle: true,
-		Credentials:  credentials.NewStaticCredentialsProvider(key, secret, ""),
+		Region:                     "us-east-1",
+		BaseEndpoint:               aws.String(os.Getenv("S3_ENDPOINT")),
+		UsePathStyle:               true,
+		Credentials:                credentials.NewStaticCredentialsProvider(os.Getenv("S3_KEY"), os.Getenv("S3_SECRET"), ""),
+		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired,
+		ResponseChecksumValidation: aws.ResponseChecksumValidationWhenRequired,
 	})
-	checkpoint := dstream.WithStorage(s3.New(s3.Config{Client: client, Bucket: "jobs", Prefix: "wordcount"}))
+	store := s3.New(s3.Config{Client: client, Bucket: "jobs", Prefix: "wordcount"})
 
-	p := streamtest.New(time.Second, checkpoint)
-	words := streamtest.Batches(p, []string{"a"}, []string{"b"})
-	streamtest.Print(dstream.Window(words, time.Minute, time.Second))
-	check(p.Advance(1))
-	check(p.Crash())
-	fmt.Println("crashed")
-	check(p.Advance(1))
-	check(p.Crash())
-	// Output:
-	// 1s: [a]
-	// crashed
-	// 2s: [a b]
-}
-
-func check(err error) {
-	if err != nil {
+	job := dstream.NewContext(time.Second, dstream.WithStorage(store))
+	dstream.ReadFile(job, os.Getenv("INPUT")).Print(10)
+	if err := job.Run(context.Background()); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -4,6 +4,10 @@
 // Begin with [New], and pass the result to dstream.WithStorage. The store must have strongly
 // consistent reads and listings, and must honour If-None-Match on PUT, which is checked. While it is
 // down or stalled, calls wait and try again, so the job pauses and then goes on by itself.
+//
+// A bucket with versioning needs a lifecycle rule that expires noncurrent versions and delete markers,
+// or it keeps all that the job deletes. For a compatible store that does not know the client's upload
+// checksums, set the client's RequestChecksumCalculation and ResponseChecksumValidation to "when required".
 package s3
 
 import (
