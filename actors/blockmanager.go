@@ -16,13 +16,19 @@ type BlockStore interface {
 	Remove(ctx context.Context, ids []messages.BlockID) error
 }
 
+// BlockReleaser is a [BlockStore] that can free a block's memory before the block is removed.
+type BlockReleaser interface {
+	// Release may be called during a Put or Remove, and must not block.
+	Release(ids []messages.BlockID)
+}
+
 // BlockManagerConfig configures a [BlockManager].
 type BlockManagerConfig struct {
 	Env
 	Store BlockStore
 }
 
-// BlockManager stores and removes blocks, and answers in the order of the requests. Blocks that
+// BlockManager stores, releases and removes blocks, and answers in the order of the requests. Blocks that
 // arrive during one write share the next.
 func BlockManager(cfg BlockManagerConfig) *actor.Props {
 	return props("the block manager", cfg.Env, func(s *shell) func(actor.Context) {
@@ -35,7 +41,7 @@ const maxGroupBytes = 16 << 20
 
 type groupStored struct {
 	blocks            []messages.PutBlock
-	senders           []*actor.PID
+	senders, removers []*actor.PID
 	putErr, removeErr error
 }
 
@@ -48,6 +54,7 @@ type blockManager struct {
 	puts     []messages.PutBlock
 	senders  []*actor.PID // of puts
 	removals []messages.BlockID
+	removers []*actor.PID // wait for BlocksRemoved
 }
 
 func (b *blockManager) receive(ctx actor.Context) {
@@ -56,6 +63,13 @@ func (b *blockManager) receive(ctx actor.Context) {
 		b.puts, b.senders = append(b.puts, m), append(b.senders, ctx.Sender())
 	case messages.RemoveBlocks:
 		b.removals = append(b.removals, m.IDs...)
+		if m.Confirm {
+			b.removers = append(b.removers, ctx.Sender())
+		}
+	case messages.ReleaseBlocks:
+		if store, ok := b.store.(BlockReleaser); ok {
+			store.Release(m.IDs)
+		}
 	case groupStored:
 		b.busy = false
 		for i, block := range m.blocks {
@@ -66,8 +80,11 @@ func (b *blockManager) receive(ctx actor.Context) {
 			b.failf("removing blocks: %w", m.removeErr)
 			return
 		}
+		for _, remover := range m.removers {
+			b.send(remover, messages.BlocksRemoved{})
+		}
 	}
-	if !b.busy && len(b.puts)+len(b.removals) > 0 {
+	if !b.busy && len(b.puts)+len(b.removals)+len(b.removers) > 0 {
 		b.write()
 	}
 }
@@ -77,8 +94,8 @@ func (b *blockManager) write() {
 	for size := int64(0); n < len(b.puts) && size < maxGroupBytes; n++ {
 		size += b.puts[n].Info.Bytes
 	}
-	group, removals := groupStored{blocks: b.puts[:n], senders: b.senders[:n]}, b.removals
-	b.busy, b.puts, b.senders, b.removals = true, b.puts[n:], b.senders[n:], nil
+	group, removals := groupStored{blocks: b.puts[:n], senders: b.senders[:n], removers: b.removers}, b.removals
+	b.busy, b.puts, b.senders, b.removals, b.removers = true, b.puts[n:], b.senders[n:], nil, nil
 	b.background(func(ctx context.Context) error {
 		if len(removals) > 0 {
 			group.removeErr = b.store.Remove(ctx, removals)

@@ -8,11 +8,13 @@ import (
 	"github.com/millrace/millrace/messages"
 )
 
-// CheckpointWriterConfig configures a [CheckpointWriter].
+// CheckpointWriterConfig configures a [CheckpointWriter]. For a job without a checkpoint, set only Env.
 type CheckpointWriterConfig struct {
 	Env
-	// Write makes durable what [Graph.EncodeState] set aside for time t. It is nil for a job
-	// without a checkpoint.
+	// Executors has one for each node. They write their state, and Commit then makes those files the checkpoint.
+	Executors []*actor.PID
+	Commit    func(ctx context.Context, request messages.DoCheckpoint, files []messages.StateFile) error
+	// Write is for a job with a [Graph] instead. It makes durable what EncodeState set aside for time t.
 	Write func(ctx context.Context, t messages.Time) error
 }
 
@@ -21,21 +23,61 @@ type CheckpointWriterConfig struct {
 // holds all that its replay takes.
 func CheckpointWriter(cfg CheckpointWriterConfig) *actor.Props {
 	return props("the checkpoint writer", cfg.Env, func(s *shell) func(actor.Context) {
-		return func(ctx actor.Context) {
-			switch m := ctx.Message().(type) {
-			case messages.DoCheckpoint:
-				switch from := ctx.Sender(); {
-				case !m.Completed:
-				case cfg.Write == nil:
-					s.send(from, messages.CheckpointWritten{Time: m.Time})
-				default:
-					s.background(
-						func(ctx context.Context) error { return cfg.Write(ctx, m.Time) },
-						func(err error) any { return answer{from, messages.CheckpointWritten{Time: m.Time, Err: err}} })
-				}
-			case answer:
-				s.send(m.to, m.message)
-			}
-		}
+		return (&checkpointWriter{shell: s, cfg: cfg}).receive
 	})
+}
+
+type checkpointWriter struct {
+	*shell
+	cfg CheckpointWriterConfig
+
+	from    *actor.PID
+	request messages.DoCheckpoint
+	awaited int // executors
+	files   []messages.StateFile
+}
+
+func (w *checkpointWriter) receive(ctx actor.Context) {
+	switch m := ctx.Message().(type) {
+	case messages.DoCheckpoint:
+		if m.Completed {
+			w.begin(ctx.Sender(), m)
+		}
+	case messages.StateWritten:
+		if w.awaited == 0 || m.Time != w.request.Time {
+			return
+		}
+		if m.Err != nil {
+			w.awaited = 0
+			w.send(w.from, messages.CheckpointWritten{Time: m.Time, Err: m.Err})
+			return
+		}
+		w.files = append(w.files, m.Files...)
+		w.awaited--
+		if w.awaited == 0 {
+			request, files := w.request, w.files
+			w.finish(func(ctx context.Context) error { return w.cfg.Commit(ctx, request, files) })
+		}
+	case answer:
+		w.send(m.to, m.message)
+	}
+}
+
+func (w *checkpointWriter) begin(from *actor.PID, request messages.DoCheckpoint) {
+	w.from, w.request, w.awaited, w.files = from, request, len(w.cfg.Executors), nil
+	switch {
+	case w.awaited > 0:
+		for _, executor := range w.cfg.Executors {
+			w.send(executor, messages.WriteState{Time: request.Time})
+		}
+	case w.cfg.Write != nil:
+		w.finish(func(ctx context.Context) error { return w.cfg.Write(ctx, request.Time) })
+	default:
+		w.send(from, messages.CheckpointWritten{Time: request.Time})
+	}
+}
+
+func (w *checkpointWriter) finish(write func(context.Context) error) {
+	from, t := w.from, w.request.Time
+	w.background(write, func(err error) any { return answer{from, messages.CheckpointWritten{Time: t, Err: err}} })
 }

@@ -1,38 +1,21 @@
 package actors
 
 import (
-	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/millrace/millrace/internal/timeline"
 	"github.com/millrace/millrace/messages"
 )
-
-// Graph is a program's streams and outputs, as a [JobGenerator] sees them. The methods that take
-// a context are called one at a time, never while a job runs, and may run user code.
-type Graph interface {
-	// GenerateJobs returns the jobs that make up a batch.
-	GenerateJobs(ctx context.Context, batch messages.Batch) ([]messages.Job, error)
-	// ClearMetadata drops what only the completed batch of time t needed.
-	ClearMetadata(ctx context.Context, t messages.Time) (Outlook, error)
-	// EncodeState sets aside what has changed up to batch t, for the CheckpointWriter to write.
-	EncodeState(ctx context.Context, t messages.Time) error
-	// ClearCheckpointData says that no batch up to t will run again. It must not block.
-	ClearCheckpointData(t messages.Time)
-}
-
-// Outlook says which later batches a graph needs. A zero time stands for none.
-type Outlook struct {
-	// Due is the next tick that must not be skipped, as a window that holds data or a timer is due.
-	Due messages.Time
-	// Unreported is the next tick at which a window would report data that it has not yet.
-	Unreported messages.Time
-}
 
 // JobGeneratorConfig configures a [JobGenerator].
 type JobGeneratorConfig struct {
 	Env
+	// Executors has one for each node. Set either that or Graph.
+	Executors                            []*actor.PID
 	Graph                                Graph
 	Tracker, Scheduler, CheckpointWriter *actor.PID
 	// Interval is a positive, whole number of milliseconds.
@@ -45,54 +28,68 @@ type JobGeneratorConfig struct {
 	Replay []messages.Time
 	// Limit, if positive, is the number of batches to run after those. See [messages.LastBatchDue].
 	Limit int
+
+	// The rest is used only with Executors.
+
+	// Layouts has the layout of each batch of Replay, and then that of new batches.
+	Layouts []messages.Layout
+	// Absent and Shift are those of the batch at Last.
+	Absent, Shift messages.Time
+	// Ahead says that an earlier run has left batch time ahead of the real time. Windows that must report
+	// at the end of the input are then shifted, so that the lead does not grow.
+	Ahead bool
+	// WantsFull, if set, says whether the next checkpoint is to hold all state. It must not block.
+	WantsFull func() bool
 }
 
 // JobGenerator takes one batch at a time through allocation, jobs and checkpoint.
 func JobGenerator(cfg JobGeneratorConfig) *actor.Props {
 	return props("the job generator", cfg.Env, func(s *shell) func(actor.Context) {
-		line := timeline{
-			interval: messages.Time(cfg.Interval.Milliseconds()), replay: cfg.Replay, outlook: cfg.Outlook, left: cfg.Limit,
-			due: cfg.Last, last: cfg.Last, encoded: cfg.Last, committed: cfg.Last,
-		}
-		return (&generator{shell: s, cfg: cfg, line: line, cleaned: cfg.Last, cancelTick: func() {}}).receive
+		line := timeline.New(timeline.Config{
+			Interval: messages.Time(cfg.Interval.Milliseconds()), Last: cfg.Last, Outlook: timeline.Outlook(cfg.Outlook),
+			Replay: cfg.Replay, Limit: cfg.Limit, Layouts: cfg.Layouts, Absent: cfg.Absent, Shift: cfg.Shift, Ahead: cfg.Ahead,
+			Plain: cfg.Graph != nil,
+		})
+		g := &generator{shell: s, cfg: cfg, line: line, cleaned: cfg.Last, clearing: map[messages.Time]int{}, cancelTick: func() {}}
+		return g.receive
 	})
 }
-
-type (
-	jobsGenerated struct {
-		jobs []messages.Job
-		err  error
-	}
-	metadataCleared struct {
-		outlook Outlook
-		err     error
-	}
-	stateEncoded struct{ err error }
-)
 
 type generator struct {
 	*shell
 	cfg     JobGeneratorConfig
-	line    timeline
+	line    *timeline.Timeline
 	cleaned messages.Time // the latest batch that the tracker has cleaned up
 	stopper *actor.PID    // waits for GeneratorStopped
 
+	// The executors build, clear or encode one batch at a time. These gather their answers.
+	awaited int
+	jobs    []messages.Job
+	outlook timeline.Outlook
+	full    bool
+	// clearing counts the answers to ClearCheckpointData, which runs beside the rest.
+	clearing map[messages.Time]int
+
 	started    bool
+	holding    bool          // the batch that is running leaves input waiting
 	tick       messages.Time // what the timer is set for
 	cancelTick func()
 }
+
+var errDiverged = errors.New("the nodes have made different jobs of one batch; run the same program on all")
 
 func (g *generator) receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
 	case messages.StartGenerator:
 		g.started = true
 	case messages.GenerateJobs:
-		g.line.due = max(g.line.due, m.Time)
+		g.line.Tick(m.Time)
 	case messages.StopGenerator:
-		g.line.stopping, g.line.final, g.stopper = true, m.Final, ctx.Sender()
+		g.line.Stop(m)
+		g.stopper = ctx.Sender()
 		g.cancelTick()
 	default:
-		if err := g.step(m); err != nil {
+		if err := g.stepBatch(m); err != nil {
 			g.fail(err)
 			return
 		}
@@ -102,46 +99,92 @@ func (g *generator) receive(ctx actor.Context) {
 	}
 }
 
-// step takes a batch one message further.
-func (g *generator) step(message any) error {
-	last := g.line.last
+func (g *generator) nodes() int { return max(len(g.cfg.Executors), 1) }
+
+// tell sends a request to every node.
+func (g *generator) tell(request any) {
+	if g.cfg.Graph != nil {
+		g.serve(graphWorker{g.cfg.Graph}, request, func(reply any) any { return reply })
+	}
+	for _, executor := range g.cfg.Executors {
+		g.send(executor, request)
+	}
+}
+
+func (g *generator) ask(request any) {
+	g.awaited, g.jobs, g.outlook = g.nodes(), nil, timeline.Outlook{}
+	g.tell(request)
+}
+
+// stepBatch takes a batch one message further, from its allocation to its completion.
+func (g *generator) stepBatch(message any) error {
+	last := g.line.Last()
 	switch m := message.(type) {
 	case messages.BlocksAllocated:
-		if m.Err == nil {
-			g.generate(m.Batch)
+		if m.Err != nil {
+			return m.Err
 		}
-		return m.Err
-	case jobsGenerated:
-		if m.err == nil {
+		g.line.Allocated(m.Batch)
+		delay := max(g.Clock.Now().Sub(time.UnixMilli(int64(last))), 0) // a stop's batch is early
+		g.ask(messages.BuildBatch{Batch: m.Batch, Delay: delay, CatchingUp: g.holding})
+	case messages.BatchBuilt:
+		if m.Err != nil {
+			return m.Err
+		}
+		if g.awaited < g.nodes() && !slices.Equal(g.jobs, m.Jobs) {
+			return errDiverged
+		}
+		g.jobs = m.Jobs
+		g.awaited--
+		if g.awaited == 0 {
 			g.post(messages.DoCheckpoint{Time: last}) // handled after this message, and before the answer
-			g.send(g.cfg.Scheduler, messages.SubmitJobSet{Time: last, Jobs: m.jobs})
+			g.send(g.cfg.Scheduler, messages.SubmitJobSet{Time: last, Jobs: m.Jobs})
 		}
-		return m.err
 	case messages.BatchFailed:
 		return m.Err
 	case messages.BatchCompleted:
 		g.post(messages.ClearMetadata(m))
 	case messages.ClearMetadata:
-		g.clearMetadata(m.Time)
-	case metadataCleared:
-		g.line.busy, g.line.outlook = false, m.outlook
-		return m.err
-	case stateEncoded:
-		if g.line.busy = false; m.err == nil {
-			g.post(messages.DoCheckpoint{Time: last, Completed: true})
+		g.ask(m)
+	case messages.MetadataCleared:
+		g.outlook = g.outlook.Merge(timeline.Outlook{Due: m.Due, Unreported: m.Unreported, Wanted: m.Wanted})
+		g.awaited--
+		if g.awaited == 0 {
+			g.line.Completed(g.outlook)
 		}
-		return m.err
+		return m.Err
+	default:
+		return g.stepCheckpoint(m)
+	}
+	return nil
+}
+
+// stepCheckpoint takes a checkpoint one message further, from its encoding to the cleaning up after it.
+func (g *generator) stepCheckpoint(message any) error {
+	switch m := message.(type) {
+	case messages.StateEncoded:
+		g.awaited--
+		if m.Err == nil && g.awaited == 0 {
+			g.line.Encoded()
+			g.post(messages.DoCheckpoint{Time: m.Time, Completed: true, Full: g.full})
+		}
+		return m.Err
 	case messages.DoCheckpoint:
 		g.send(g.cfg.CheckpointWriter, m)
 	case messages.CheckpointWritten:
 		if m.Err == nil {
-			g.line.committed = m.Time
+			g.line.Committed(m.Time)
 			g.post(messages.ClearCheckpointData{Time: m.Time})
 		}
 		return m.Err
 	case messages.ClearCheckpointData:
-		g.cfg.Graph.ClearCheckpointData(m.Time)
-		g.send(g.cfg.Tracker, messages.CleanupOldBatches(m))
+		g.tell(m)
+	case messages.CheckpointDataCleared:
+		g.clearing[m.Time]++
+		if g.clearing[m.Time] == g.nodes() {
+			delete(g.clearing, m.Time)
+			g.send(g.cfg.Tracker, messages.CleanupOldBatches(m))
+		}
 	case messages.BatchesCleaned:
 		if m.Err == nil {
 			g.cleaned = m.Time
@@ -152,38 +195,24 @@ func (g *generator) step(message any) error {
 	return nil
 }
 
-func (g *generator) generate(batch messages.Batch) {
-	var jobs []messages.Job
-	g.background(func(ctx context.Context) (err error) {
-		jobs, err = g.cfg.Graph.GenerateJobs(ctx, batch)
-		return err
-	}, func(err error) any { return jobsGenerated{jobs, err} })
-}
-
-func (g *generator) clearMetadata(t messages.Time) {
-	var outlook Outlook
-	g.background(func(ctx context.Context) (err error) {
-		outlook, err = g.cfg.Graph.ClearMetadata(ctx, t)
-		return err
-	}, func(err error) any { return metadataCleared{outlook, err} })
-}
-
 // proceed starts whatever the timeline allows next.
 func (g *generator) proceed() {
-	if last := g.line.last; g.line.encodeNext() {
-		g.background(
-			func(ctx context.Context) error { return g.cfg.Graph.EncodeState(ctx, last) },
-			func(err error) any { return stateEncoded{err} })
+	if g.line.MayEncode() {
+		g.line.BeginEncoding()
+		g.full = g.cfg.WantsFull != nil && g.cfg.WantsFull()
+		g.ask(messages.EncodeState{Time: g.line.Last(), Full: g.full})
 	}
-	if batch, ok := g.line.next(g.Clock.Missed()); ok {
+	batch, ok := g.line.Begin(g.Clock.Now(), g.Clock.Missed())
+	if ok {
+		g.holding = batch.Hold
 		g.send(g.cfg.Tracker, batch)
 	}
-	switch next := g.line.last + g.line.interval; {
-	case g.line.busy:
-	case g.line.lastIsDue():
+	switch next := g.line.NextTick(); {
+	case g.line.Busy():
+	case g.line.LastIsDue():
 		g.send(g.Owner, messages.LastBatchDue{})
-	case g.line.stopping:
-		if g.cleaned == g.line.last {
+	case g.line.Stopping():
+		if g.line.Finished() && g.cleaned == g.line.Last() {
 			g.send(g.stopper, messages.GeneratorStopped{})
 			g.stopper = nil
 		}

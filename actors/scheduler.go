@@ -49,11 +49,13 @@ func (s *scheduler) receive(ctx actor.Context) {
 		if s.running == 0 || m.Time != s.sets[0].Time || m.Job != s.sets[0].Jobs[0] {
 			return
 		}
-		if s.failed = m.Err != nil; s.failed {
+		if m.Err != nil {
+			s.failed = true
 			s.send(s.sets[0].from, messages.BatchFailed{Time: m.Time, Err: m.Err})
 			return
 		}
-		if s.running--; s.running == 0 {
+		s.running--
+		if s.running == 0 {
 			s.sets[0].Jobs = s.sets[0].Jobs[1:]
 		}
 	}
@@ -69,7 +71,8 @@ func (s *scheduler) startNext() {
 		s.send(set.from, messages.BatchCompleted{Time: set.Time})
 		return
 	}
-	if s.running = len(s.executors); s.running == 0 {
+	s.running = len(s.executors)
+	if s.running == 0 {
 		panic("it has no executor")
 	}
 	for _, executor := range s.executors {

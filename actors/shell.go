@@ -75,7 +75,11 @@ func (s *shell) Receive(ctx actor.Context) {
 	if s.Context.Err() != nil {
 		return
 	}
-	if err := fault.Catch(s.name, func() error { s.receive(ctx); return nil }); err != nil {
+	err := fault.Catch(s.name, func() error {
+		s.receive(ctx)
+		return nil
+	})
+	if err != nil {
 		s.fail(err)
 	}
 }

@@ -41,7 +41,7 @@ type ReceiverTrackerConfig struct {
 func ReceiverTracker(cfg ReceiverTrackerConfig) *actor.Props {
 	cfg.SealWait = cmp.Or(cfg.SealWait, 250*time.Millisecond)
 	return props("the receiver tracker", cfg.Env, func(s *shell) func(actor.Context) {
-		return (&tracker{shell: s, cfg: cfg, ledger: newLedger(cfg.Batches, cfg.Unallocated)}).receive
+		return (&tracker{shell: s, cfg: cfg, inventory: newInventory(cfg.Batches, cfg.Unallocated)}).receive
 	})
 }
 
@@ -54,14 +54,16 @@ type (
 type request struct {
 	from    *actor.PID
 	event   messages.TrackerEvent
-	changes bool // the event is new, so it is logged and applied
+	changes bool                    // the event is new, so it is logged and applied
+	asked   messages.AllocateBlocks // for an allocation
 }
 
 type tracker struct {
 	*shell
 	cfg       ReceiverTrackerConfig
-	ledger    *ledger
+	inventory *inventory
 	receivers roster
+	backlog   backlog
 	reported  []string   // the streams whose end the owner has been told of
 	stopper   *actor.PID // waits for ReceiversStopped
 
@@ -78,8 +80,8 @@ func (t *tracker) receive(ctx actor.Context) {
 	case messages.AddBlock:
 		t.held = append(t.held, request{from: from, event: messages.TrackerEvent{Added: &m.Info}})
 	case messages.AllocateBlocks:
-		batch := &messages.Batch{Time: m.Time, Final: m.Final}
-		t.sealing = append(t.sealing, request{from: from, event: messages.TrackerEvent{Allocated: batch}})
+		batch := &messages.Batch{Time: m.Time, Final: m.Final, Layout: m.Layout, Absent: m.Absent, Shift: m.Shift}
+		t.sealing = append(t.sealing, request{from: from, event: messages.TrackerEvent{Allocated: batch}, asked: m})
 	case messages.CleanupOldBatches:
 		t.held = append(t.held, request{from: from, event: messages.TrackerEvent{Cleaned: &m.Time}})
 	case sealExpired:
@@ -147,7 +149,7 @@ func (t *tracker) isSealing(at messages.Time) bool {
 func (t *tracker) seal() {
 	for len(t.sealing) > 0 {
 		at := t.sealing[0].event.Allocated.Time
-		if t.cancelSeal == nil && at > t.ledger.last {
+		if t.cancelSeal == nil && at > t.inventory.last {
 			t.beginSeal(at)
 		}
 		if t.cancelSeal != nil && !t.receivers.sealed() {
@@ -160,7 +162,8 @@ func (t *tracker) seal() {
 func (t *tracker) beginSeal(at messages.Time) {
 	t.cancelSeal = t.at(t.Clock.Now().Add(t.cfg.SealWait), sealExpired{at})
 	for _, r := range t.receivers {
-		if r.sealing = !r.ended; r.sealing {
+		r.sealing = !r.ended
+		if r.sealing {
 			t.send(r.pid, messages.SealBlocks{Time: at})
 		}
 	}
@@ -185,12 +188,15 @@ func (t *tracker) write() {
 		r := t.held[0]
 		switch e := r.event; {
 		case e.Added != nil:
-			if r.changes = !t.ledger.has(e.Added.ID) && !inGroup[e.Added.ID]; r.changes {
+			r.changes = !t.inventory.has(e.Added.ID) && !inGroup[e.Added.ID]
+			if r.changes {
 				added, inGroup[e.Added.ID] = append(added, *e.Added), true
 			}
 		case e.Allocated != nil:
-			allocated, r.changes = true, e.Allocated.Time > t.ledger.last
-			e.Allocated.Blocks = slices.Concat(t.ledger.queued, added)
+			allocated, r.changes = true, e.Allocated.Time > t.inventory.last
+			if r.changes {
+				t.backlog.fill(e.Allocated, r.asked, slices.Concat(t.inventory.queued, added))
+			}
 		default:
 			r.changes = true
 		}
@@ -220,7 +226,7 @@ func (t *tracker) finishWrite(err error) {
 		case e.Added != nil:
 			t.send(r.from, messages.BlockAdded{ID: e.Added.ID, Err: t.broken})
 		case e.Allocated != nil:
-			t.send(r.from, messages.BlocksAllocated{Batch: t.ledger.batch(e.Allocated.Time), Err: t.broken})
+			t.send(r.from, messages.BlocksAllocated{Batch: t.inventory.batch(e.Allocated.Time), Err: t.broken})
 		default:
 			t.send(r.from, messages.BatchesCleaned{Time: *e.Cleaned, Err: t.broken})
 		}
@@ -231,12 +237,13 @@ func (t *tracker) finishWrite(err error) {
 func (t *tracker) apply(e messages.TrackerEvent) {
 	switch {
 	case e.Added != nil:
-		t.ledger.add(*e.Added)
+		t.inventory.add(*e.Added)
 	case e.Allocated != nil:
-		t.ledger.allocate(*e.Allocated)
+		t.inventory.allocate(*e.Allocated)
 	default:
-		if ids := t.ledger.clean(*e.Cleaned); len(ids) > 0 {
-			for _, manager := range t.cfg.BlockManagers {
+		ids := t.inventory.clean(*e.Cleaned)
+		for _, manager := range t.cfg.BlockManagers {
+			if len(ids) > 0 {
 				t.send(manager, messages.RemoveBlocks{IDs: ids})
 			}
 		}

@@ -18,6 +18,6 @@ type Cluster interface{ mesh.Cluster }
 func WithCluster(c Cluster) Option {
 	return func(cfg *driver.Config) {
 		demand(cfg, c != nil, "WithCluster: the cluster is nil")
-		cfg.Cluster, cfg.Clustered = c, c != nil
+		cfg.Cluster = c
 	}
 }

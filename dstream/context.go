@@ -17,8 +17,8 @@ func NewContext(interval time.Duration, options ...Option) *Context {
 	return (*Context)(driver.New(configure(interval, options)))
 }
 
-func (c *Context) job() *driver.Job    { return (*driver.Job)(c) }
-func (c *Context) graph() *graph.Graph { return c.job().Graph() }
+func (c *Context) job() *driver.Job        { return (*driver.Job)(c) }
+func (c *Context) builder() *graph.Builder { return c.job().Builder() }
 
 // Start checks the graph, restores the checkpoint if there is one, and returns once the job takes
 // input. A second call starts nothing, and returns what the first did.

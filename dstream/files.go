@@ -2,11 +2,15 @@ package dstream
 
 import (
 	"context"
+	"errors"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/millrace/millrace/internal/connector/filesource"
-	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/intake"
+	"github.com/millrace/millrace/internal/lines"
+	"github.com/millrace/millrace/internal/operator/source"
 )
 
 // TextFiles returns the lines of the files in dir: those there now, and those that arrive. It reads
@@ -51,25 +55,38 @@ type fileSource interface {
 	Reread(context.Context, filesource.Span) ([]string, error)
 }
 
-func fromFiles(c *Context, kind, path string, source fileSource, config *filesource.Config, options []SourceOption) *DStream[string] {
-	settings := newSourceSettings(options)
-	out := fromSource(c, kind, graph.Text(), fileAdapter{source}, settings)
-	*config = filesource.Config{Path: path, Interval: c.graph().Interval, Lines: settings.lineOptions(out.node())}
-	if path == "" {
-		out.node().Faultf("the path is empty")
+func fromFiles(c *Context, kind, path string, files fileSource, config *filesource.Config, options []SourceOption) *DStream[string] {
+	adapter := fileAdapter{files, config, new(atomic.Pointer[source.Feed])}
+	skipped := func(size int64) {
+		if feed := adapter.feed.Load(); feed != nil {
+			feed.Skipped(size)
+		}
 	}
-	return out
+	*config = filesource.Config{Path: path, Interval: c.builder().Interval, Lines: lines.Options{MaxLine: settingsOf(options).MaxLine, Skipped: skipped}}
+	return fromSource(c, kind, intake.Text(), adapter, options)
 }
 
 // fileAdapter and fileFeed join the public types to those of filesource, which cannot import them.
 type (
-	fileAdapter struct{ fileSource }
-	fileFeed    struct {
+	fileAdapter struct {
+		fileSource
+		config *filesource.Config
+		feed   *atomic.Pointer[source.Feed] // of the latest Read
+	}
+	fileFeed struct {
 		*Feed[string, filesource.Position]
 	}
 )
 
+func (a fileAdapter) Validate() error {
+	if a.config.Path == "" {
+		return errors.New("the path is empty")
+	}
+	return nil
+}
+
 func (a fileAdapter) Read(ctx context.Context, feed *Feed[string, filesource.Position]) error {
+	a.feed.Store(feed.feed)
 	return a.fileSource.Read(ctx, fileFeed{feed})
 }
 
@@ -81,5 +98,5 @@ func (f fileFeed) Emit(ctx context.Context, span filesource.Span, runs []string,
 	return f.Feed.Emit(ctx, Span[filesource.Position](span), runs, lag)
 }
 
-func (f fileFeed) CountRejected() { f.source.node.Counters.Rejected.Add(1) }
-func (f fileFeed) Now() time.Time { return f.source.run.Clock.Now() }
+func (f fileFeed) CountRejected() { f.feed.Counters.Rejected.Add(1) }
+func (f fileFeed) Now() time.Time { return f.feed.Outside().Now() }

@@ -1,12 +1,10 @@
 package dstream
 
 import (
-	"context"
 	"net"
 
 	"github.com/millrace/millrace/internal/connector/httpsource"
-	"github.com/millrace/millrace/internal/graph"
-	"github.com/millrace/millrace/internal/intake"
+	"github.com/millrace/millrace/internal/operator/source"
 )
 
 // HTTPOption is a setting of [HTTPText]. Every [SourceOption] is one.
@@ -36,61 +34,15 @@ func WithOnListen(f func(net.Addr)) HTTPOption {
 // stopping, and 413 for a body over [WithMaxBody] or with a line over [WithMaxLine]. Only after a 500, or no
 // answer, is it unknown whether the lines were taken, so that sending them again may double them.
 func HTTPText(c *Context, address string, options ...HTTPOption) *DStream[string] {
-	h := &httpInput{address: address, settings: newSourceSettings(nil), maxBody: httpsource.DefaultMaxBody}
+	h := &httpInput{settings: defaultSourceSettings(), maxBody: httpsource.DefaultMaxBody}
 	for _, option := range options {
 		option.applyHTTP(h)
 	}
-	out := newInput(c, graph.InputSpec[string]{
-		Kind: "HTTPText", Format: graph.Text(), Everywhere: true, Opened: h.listen,
-		Read: func(ctx context.Context, _ *graph.Run, _ *intake.Buffer[string]) error {
-			if err := h.server.Serve(ctx); ctx.Err() == nil {
-				return Permanent(err)
-			}
-			return ctx.Err()
-		},
-	}, h.settings)
-	h.node = out.node()
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		h.node.Faultf("%w; use host:port or :port", err)
-	}
-	if h.maxBody <= 0 {
-		h.node.Faultf("WithMaxBody(%d): use a positive number of bytes", h.maxBody)
-	}
-	return out
+	return wrap[string](source.HTTP{Settings: h.settings.with(nil), Address: address, MaxBody: h.maxBody, OnListen: h.onListen}.Add(c.builder()))
 }
 
 type httpInput struct {
-	address  string
 	settings sourceSettings
 	maxBody  int64
 	onListen func(net.Addr)
-
-	node   *graph.Node
-	server *httpsource.Server // of the current run
-}
-
-func (h *httpInput) listen(r *graph.Run, buffer *intake.Buffer[string]) error {
-	load, logger := graph.Text().Load, r.Graph.Logger.With("stream", h.node.Op.Name)
-	server, err := httpsource.Listen(r.Lifetime, h.address, httpsource.Config{
-		MaxBody: h.maxBody, MaxLine: h.settings.maxLine, RetryAfter: r.Graph.Interval, Logger: logger,
-		Add:  func(ctx context.Context, runs []string) error { return buffer.Add(ctx, load(runs), intake.Refuse) },
-		Sync: buffer.Sync,
-	})
-	if err != nil {
-		return err
-	}
-	r.Go(func() {
-		<-r.Lifetime.Done()
-		server.Close()
-	})
-	// A cluster listens anew after each change, and senders must find the same port.
-	h.server, h.address = server, server.Addr().String()
-	logger.Info("listening", "address", h.address)
-	if h.onListen == nil {
-		return nil
-	}
-	return h.node.Guard(func() error {
-		h.onListen(server.Addr())
-		return nil
-	})
 }

@@ -3,8 +3,8 @@ package dstream
 import (
 	"math"
 
-	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/lines"
+	"github.com/millrace/millrace/internal/operator/source"
 )
 
 // SourceOption is a setting of a source. A bad value is reported by Start.
@@ -25,33 +25,16 @@ func WithMaxRate(perSecond float64) SourceOption {
 // is skipped without being held, logged, and counted in Stats.Rejected.
 func WithMaxLine(bytes int) SourceOption { return func(s *sourceSettings) { s.maxLine = bytes } }
 
-func newSourceSettings(options []SourceOption) sourceSettings {
-	s := sourceSettings{maxRate: math.Inf(1), maxLine: lines.DefaultMaxLine}
+func defaultSourceSettings() sourceSettings {
+	return sourceSettings{maxRate: math.Inf(1), maxLine: lines.DefaultMaxLine}
+}
+
+// with returns the settings after options.
+func (s sourceSettings) with(options []SourceOption) source.Settings {
 	for _, option := range options {
 		option(&s)
 	}
-	return s
+	return source.Settings{MaxRate: s.maxRate, MaxLine: s.maxLine}
 }
 
-// newInput adds an input stream with the given settings.
-func newInput[T any](c *Context, spec graph.InputSpec[T], s sourceSettings) *DStream[T] {
-	if !math.IsInf(s.maxRate, 1) {
-		spec.MaxRate = s.maxRate
-	}
-	out := wrap(graph.NewInput(c.graph(), spec))
-	if valid := s.maxRate > 0; !valid {
-		out.node().Faultf("WithMaxRate(%v): use a positive number of records a second", s.maxRate)
-	}
-	if s.maxLine <= 0 {
-		out.node().Faultf("WithMaxLine(%d): use a positive number of bytes", s.maxLine)
-	}
-	return out
-}
-
-// lineOptions returns the options of a reader that counts and logs the lines it skips.
-func (s sourceSettings) lineOptions(n *graph.Node) lines.Options {
-	return lines.Options{MaxLine: s.maxLine, Skipped: func(size int64) {
-		n.Counters.Rejected.Add(1)
-		n.Graph.Logger.Warn("skipped a line over the limit; see WithMaxLine", "stream", n.Op.Name, "bytes", size, "limit", s.maxLine)
-	}}
-}
+func settingsOf(options []SourceOption) source.Settings { return defaultSourceSettings().with(options) }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/internal/fault"
-	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/worker"
 )
 
 // EventKind says what an [Event] reports. Later releases may add kinds.
@@ -66,12 +66,11 @@ type Listener struct {
 // A listener never delays a batch. Up to 4096 events wait for it, and past that the oldest is missed.
 // So is an event on which f panics. The end of a job waits a second at most for f to catch up.
 func (c *Context) Listen(f func(Event)) *Listener {
-	g := c.graph()
-	w, inTime := g.Observe(func() graph.Observer { return newWatcher(c) }).(*watcher)
+	w, inTime := c.job().Observe(func() worker.Observer { return newWatcher(c) }).(*watcher)
 	if !inTime {
 		w = newWatcher(c)
 	}
-	l := &Listener{watcher: w, handle: f, logger: g.Logger}
+	l := &Listener{watcher: w, handle: f, logger: c.job().Settings().Logger}
 	if f != nil {
 		w.add(l)
 	}
@@ -91,7 +90,8 @@ func (l *Listener) post(e Event) {
 		l.take()
 		l.missed.Add(1)
 	}
-	if l.queue = append(l.queue, e); l.idle == nil {
+	l.queue = append(l.queue, e)
+	if l.idle == nil {
 		l.idle = make(chan struct{})
 		go l.deliver()
 	}

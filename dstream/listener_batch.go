@@ -6,12 +6,13 @@ import (
 
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/redact"
+	"github.com/millrace/millrace/internal/worker"
 )
 
-func (w *watcher) BatchStarted(b *graph.Batch) {
-	w.activity.Disown()
-	e := Event{Kind: BatchStarted, Batch: b.At(), Delay: max(b.Started.Sub(b.At()), 0)} // a stop's batch is early
-	for _, block := range b.Blocks {
+func (w *watcher) BatchStarted(b *worker.Batch) {
+	w.worker.Env.Activity.Disown()
+	e := Event{Kind: BatchStarted, Batch: time.UnixMilli(int64(b.Batch.Time)), Delay: b.Delay}
+	for _, block := range b.Batch.Blocks {
 		e.Records, e.Bytes = e.Records+block.Records, e.Bytes+block.Bytes
 	}
 	w.mu.Lock()
@@ -20,19 +21,20 @@ func (w *watcher) BatchStarted(b *graph.Batch) {
 	w.status.Batch, w.status.BatchStarted = e.Batch, w.batch.Time
 }
 
-func (w *watcher) Supplied(n *graph.Node, records int64) {
+func (w *watcher) Supplied(v *graph.Vertex, records int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.batch.Records += records
-	w.byOp[n.Op].status.Records += records
+	w.byOp[v.Op].status.Records += records
 }
 
-func (w *watcher) StepStarted(n *graph.Node, job bool) {
+func (w *watcher) StepStarted(v *graph.Vertex, job bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.step = (watchedStep{job: job, started: w.clock.Now()}); n != nil {
-		w.step.operator = w.byOp[n.Op]
-		w.activity.Adopt(n.Op)
+	w.step = watchedStep{job: job, started: w.clock.Now()}
+	if v != nil {
+		w.step.operator = w.byOp[v.Op]
+		w.worker.Env.Activity.Adopt(v.Op)
 	}
 }
 
@@ -55,8 +57,9 @@ func (w *watcher) StepEnded(err error) {
 // share divides a step's time, so that a wait for a sink and work on many cores can be compared. The
 // time in which tasks ran goes to their operators, in proportion, and the rest to the step's own.
 func (w *watcher) share(took time.Duration, own *watchedOperator) {
-	busy, spent := w.activity.Take()
-	if busy = min(busy, took); own != nil {
+	busy, spent := w.worker.Env.Activity.Take()
+	busy = min(busy, took)
+	if own != nil {
 		own.status.Spent += took - busy
 	}
 	var all time.Duration
@@ -70,25 +73,24 @@ func (w *watcher) share(took time.Duration, own *watchedOperator) {
 	}
 }
 
-func (w *watcher) BatchCompleted(b *graph.Batch) {
+func (w *watcher) BatchCompleted(b *worker.Batch) {
 	records, lags := map[string]int64{}, map[string]int64{}
-	for _, block := range b.Blocks {
-		if block.Node%b.Env.Nodes() == b.Env.Self() {
+	for _, block := range b.Batch.Blocks {
+		if w.worker.Env.Here(block.Node) {
 			records[block.ID.Stream] += block.Records
 		}
 	}
-	for _, p := range b.Partitions {
+	for _, p := range b.Batch.Partitions {
 		lags[p.Stream] += max(p.Lag, 0)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, op := range w.operators {
-		if s, stream := &op.status, op.node.Op.Name; s.Source {
+		if s, stream := &op.status, op.vertex.Op.Name; s.Source {
 			s.Records += records[stream]
-			s.Lag, s.Finished = lags[stream], slices.Contains(b.Ended, stream)
+			s.Lag, s.Finished = lags[stream], slices.Contains(b.Batch.Ended, stream)
 		}
 	}
-	w.measureState()
 	w.status.BudgetLimited = b.Starved
 	w.status.LastBatch, w.status.Replaying = w.clock.Now(), max(w.status.Replaying-1, 0)
 	w.endBatch(nil)

@@ -30,6 +30,8 @@ type Status struct {
 	Budget   int64 // the byte budget, of which Buffered is in use
 	// BudgetLimited says that the last batch had time to spare, while its input waited for the budget.
 	BudgetLimited bool
+	// Holding says why input is being held back. It is empty while none is.
+	Holding string
 
 	// Err is what ended the job, and Culprit the operator that it came from, if any.
 	Err     error
@@ -92,8 +94,11 @@ func (w *watcher) snapshot() Status {
 	defer w.mu.Unlock()
 	s := w.status
 	s.Stats, s.Time, s.Nodes = stats, w.clock.Now(), slices.Clone(s.Nodes)
-	if len(s.Nodes) > 0 && s.Phase != Ended && w.run.Lifetime.Err() != nil {
+	if len(s.Nodes) > 0 && s.Phase != Ended && w.worker.Lifetime.Err() != nil {
 		s.Phase, s.Batch, s.BatchStarted = Starting, time.Time{}, time.Time{}
+	}
+	if s.Phase == Running {
+		s.Holding = w.worker.Holding()
 	}
 	if len(w.checkpoints) > 0 {
 		s.CheckpointStarted = w.checkpoints[0].Time
@@ -109,7 +114,10 @@ func (w *watcher) snapshot() Status {
 
 // running returns the operators that tasks are in, or else the one whose step is under way.
 func (w *watcher) running() (ops []*watchedOperator) {
-	for _, op := range w.activity.Running() {
+	if w.worker == nil {
+		return nil
+	}
+	for _, op := range w.worker.Env.Activity.Running() {
 		if watched := w.byOp[op]; watched != nil {
 			ops = append(ops, watched)
 		}
@@ -120,25 +128,26 @@ func (w *watcher) running() (ops []*watchedOperator) {
 	return ops
 }
 
-// watchedOperator is a node with the part of its status that the node does not keep itself.
+// watchedOperator is an operator with the part of its status that its counters do not have.
 type watchedOperator struct {
-	node   *graph.Node
-	status OperatorStatus
-	down   bool // its source waits to be started again
+	vertex   *graph.Vertex
+	counters *graph.Counters
+	status   OperatorStatus
+	down     bool // its source waits to be started again
 	// A source says nothing when it works again, so one that has stayed up until then counts as recovered.
 	recovers time.Time
 }
 
 func (op *watchedOperator) snapshot(now time.Time) OperatorStatus {
-	s, n := op.status, op.node
+	s, c := op.status, op.counters
 	s.Parents = slices.Clone(s.Parents)
 	if !s.Source {
-		s.Records = n.Op.Records.Load()
+		s.Records = op.vertex.Op.Records.Load()
 	}
-	s.Rejected, s.Late = n.Counters.Rejected.Load(), n.Counters.Late.Load()
-	s.Gaps, s.Restarts = n.Counters.Gaps.Load(), n.Counters.Restarts.Load()
+	s.Rejected, s.Late = c.Rejected.Load(), c.Late.Load()
+	s.Gaps, s.Restarts, s.StateSize = c.Gaps.Load(), c.Restarts.Load(), c.StateSize.Load()
 	s.Failing = s.Failing && (op.recovers.IsZero() || now.Before(op.recovers))
-	if mark := n.Watermark.Load(); mark != nil {
+	if mark := c.Watermark.Load(); mark != nil {
 		s.Watermark, s.HeldBy, s.HeldByPartition = mark.Time, redact.Text(mark.HeldBy.Stream), redact.Text(mark.HeldBy.Partition)
 	}
 	return s

@@ -13,17 +13,18 @@ import (
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/redact"
 	"github.com/millrace/millrace/internal/retry"
+	"github.com/millrace/millrace/internal/worker"
 )
 
-// watcher is the [graph.Observer] behind a job's listeners: it keeps the status and makes the events.
+// watcher is the [worker.Observer] behind a job's listeners: it keeps the status and makes the events.
 type watcher struct {
-	job      *Context
-	activity engine.Activity
+	job *Context
 
 	mu        sync.Mutex // never held while user code runs
 	listeners []*Listener
 	clock     actors.Clock
-	run       *graph.Run
+	graph     *graph.Graph
+	worker    *worker.Worker // of the latest epoch
 	status    Status
 	operators []*watchedOperator
 	byOp      map[*engine.Op]*watchedOperator
@@ -41,9 +42,9 @@ type watchedStep struct {
 }
 
 func newWatcher(c *Context) *watcher {
-	g := c.graph()
-	return &watcher{job: c, clock: g.Clock, status: Status{
-		Phase: Starting, Since: g.Clock.Now(), Interval: g.Interval, Budget: g.Memory, Durable: g.Storage != nil,
+	s, terms := c.job().Settings(), c.builder().Terms
+	return &watcher{job: c, clock: s.Clock, status: Status{
+		Phase: Starting, Since: s.Clock.Now(), Interval: terms.Interval, Budget: s.Memory, Durable: terms.Durable,
 	}}
 }
 
@@ -55,7 +56,8 @@ func (w *watcher) add(l *Listener) {
 
 // emit is silent after the end, when only abandoned user code can still be reporting.
 func (w *watcher) emit(e Event) Event {
-	if e.Time = w.clock.Now(); w.status.Phase != Ended {
+	e.Time = w.clock.Now()
+	if w.status.Phase != Ended {
 		for _, l := range w.listeners {
 			l.post(e)
 		}
@@ -69,34 +71,35 @@ func (w *watcher) enter(p Phase) {
 	w.step, w.checkpoints = watchedStep{}, nil
 }
 
-func (w *watcher) Starting(nodes []*graph.Node) {
+func (w *watcher) Starting(g *graph.Graph, meters *worker.Meters) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.enter(Starting)
-	if w.status.Err, w.status.Culprit = nil, ""; w.byOp != nil {
+	w.status.Err, w.status.Culprit = nil, ""
+	if w.graph != nil {
 		return
 	}
-	w.byOp = map[*engine.Op]*watchedOperator{}
-	for i, name := range uniqueNames(nodes) {
-		n := nodes[i]
-		op := &watchedOperator{node: n, status: OperatorStatus{
-			Name: name, Kind: n.Kind, Site: n.Op.Site.String(), Source: len(n.Parents) == 0, Output: n.Output,
+	w.graph, w.byOp = g, map[*engine.Op]*watchedOperator{}
+	for i, name := range uniqueNames(g.Vertices) {
+		v := g.Vertices[i]
+		op := &watchedOperator{vertex: v, counters: &meters.Operators[i], status: OperatorStatus{
+			Name: name, Kind: v.Kind, Site: v.Op.Site.String(), Source: len(v.Inputs) == 0, Output: v.Output,
 		}}
-		for _, parent := range n.Parents {
-			op.status.Parents = append(op.status.Parents, w.byOp[parent.Op].status.Name)
+		for _, edge := range v.Inputs {
+			op.status.Parents = append(op.status.Parents, w.byOp[edge.From.Op].status.Name)
 		}
-		w.operators, w.byOp[n.Op] = append(w.operators, op), op
+		w.operators, w.byOp[v.Op] = append(w.operators, op), op
 	}
 }
 
-// uniqueNames numbers the nodes that share a name, which only those that store nothing can.
-func uniqueNames(nodes []*graph.Node) (names []string) {
+// uniqueNames numbers the operators that share a name, which only those that store nothing can.
+func uniqueNames(vertices []*graph.Vertex) (names []string) {
 	given, taken := map[string]bool{}, map[string]bool{}
-	for _, n := range nodes {
-		given[n.Op.Name] = true
+	for _, v := range vertices {
+		given[v.Op.Name] = true
 	}
-	for _, n := range nodes {
-		base := strings.ToValidUTF8(redact.Text(n.Op.Name), "\uFFFD")
+	for _, v := range vertices {
+		base := strings.ToValidUTF8(redact.Text(v.Op.Name), "\uFFFD")
 		name := base
 		for i := 2; taken[name] || name != base && given[name]; i++ {
 			name = fmt.Sprintf("%s#%d", base, i)
@@ -121,26 +124,18 @@ func (w *watcher) Ended(err error) {
 	}
 }
 
-// culprit returns the innermost operator that err names. An output's error names the operator that
-// failed on the way to it, and going by the text also serves for an error from another node.
-func (w *watcher) culprit(err error) (name string) {
-	if err == nil {
-		return ""
+// culprit returns the name of the operator that has caused err, if one has.
+func (w *watcher) culprit(err error) string {
+	if v := w.graph.Culprit(err); v != nil {
+		return w.operators[v.Index].status.Name
 	}
-	text, innermost := err.Error(), -1
-	for _, op := range w.operators {
-		if at := strings.Index(text, " "+redact.Text(op.node.Op.String())+":"); at > innermost {
-			name, innermost = op.status.Name, at
-		}
-	}
-	return name
+	return ""
 }
 
-func (w *watcher) Restoring(r *graph.Run) {
-	r.Env.Activity = &w.activity
+func (w *watcher) Restoring(r *worker.Worker) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.run, w.clock = r, r.Clock
+	w.worker, w.clock = r, r.Clock
 	w.enter(Restoring)
 	s, manifest := &w.status, r.Plan.Manifest
 	s.Restored, s.Replaying, s.Node, s.Nodes = 0, len(r.Plan.Batches), r.Env.Self(), nil
@@ -167,56 +162,51 @@ func (w *watcher) Restored(fraction float64) {
 }
 
 func (w *watcher) Running() {
-	w.activity.Take() // a restore is no batch's time
+	w.worker.Env.Activity.Take() // a restore is no batch's time
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.status.Phase == Ended {
 		return
 	}
 	w.enter(Running)
-	w.measureState()
-	if w.status.Restored = 1; w.status.Durable {
+	w.status.Restored = 1
+	if w.status.Durable {
 		w.emit(Event{Kind: RestoreCompleted, Bytes: w.restore.Bytes, Duration: w.clock.Now().Sub(w.restore.Time)})
 	}
 }
 
-func (w *watcher) measureState() {
-	for _, op := range w.operators {
-		op.status.StateSize = int64(op.node.StateSize())
-	}
-}
-
-func (w *watcher) Failed(n *graph.Node, err error) {
+func (w *watcher) Failed(v *graph.Vertex, err error) {
 	err = redact.Error(err)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	op := w.byOp[n.Op]
+	op := w.byOp[v.Op]
 	op.fail(err, w.emit(Event{Kind: Retrying, Batch: w.status.Batch, Operator: op.status.Name, Err: err}).Time)
 }
 
-func (w *watcher) Recovered(n *graph.Node) {
+func (w *watcher) Recovered(v *graph.Vertex) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// The blocks of a source that is down were cut before it failed.
-	if op := w.byOp[n.Op]; !op.down {
+	if op := w.byOp[v.Op]; !op.down {
 		op.status.Failing = false
 	}
 }
 
-func (w *watcher) SourceStarted(n *graph.Node) {
+func (w *watcher) SourceStarted(v *graph.Vertex) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	op := w.byOp[n.Op]
+	op := w.byOp[v.Op]
 	op.down, op.recovers = false, w.emit(Event{Kind: ReceiverStarted, Operator: op.status.Name}).Time.Add(retry.MaxDelay)
 }
 
-func (w *watcher) SourceStopped(n *graph.Node, err error) {
+func (w *watcher) SourceStopped(v *graph.Vertex, err error) {
 	err = redact.Error(err)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	op := w.byOp[n.Op]
+	op := w.byOp[v.Op]
 	e := w.emit(Event{Kind: ReceiverStopped, Operator: op.status.Name, Err: err})
-	if op.down, op.status.Failing = err != nil, false; op.down {
+	op.down, op.status.Failing = err != nil, false
+	if op.down {
 		op.fail(err, e.Time)
 	}
 }

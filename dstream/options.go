@@ -13,9 +13,9 @@ import (
 	"github.com/millrace/millrace/actors"
 	"github.com/millrace/millrace/internal/driver"
 	"github.com/millrace/millrace/internal/engine/keygroup"
-	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/journal/storage"
 	"github.com/millrace/millrace/internal/journal/vfs"
+	"github.com/millrace/millrace/internal/worker"
 )
 
 // Option is a setting of [NewContext]. A bad value is reported by Start.
@@ -23,11 +23,8 @@ type Option func(*driver.Config)
 
 func configure(interval time.Duration, options []Option) driver.Config {
 	cfg := driver.Config{
-		Config: graph.Config{
-			Interval: interval, Workers: min(runtime.GOMAXPROCS(0), keygroup.Count),
-			Memory: 256 << 20, Retention: 1 << 30, Logger: slog.Default(),
-		},
-		StopTimeout: time.Minute,
+		Interval: interval,
+		Settings: worker.Settings{Workers: min(runtime.GOMAXPROCS(0), keygroup.Count), Memory: 256 << 20, Retention: 1 << 30, Logger: slog.Default()},
 	}
 	for _, option := range options {
 		option(&cfg)
@@ -136,7 +133,8 @@ func WithDroppedState(names ...string) Option {
 }
 
 // WithStopTimeout sets how long a stop may take, by default a minute. After that the job is cut off
-// as if it had crashed, and its error wraps context.DeadlineExceeded.
+// as if it had crashed, and its error wraps context.DeadlineExceeded. Without this option, a stop gives up
+// within ten seconds if the job is still starting, or if its input is logged and a sink is down.
 func WithStopTimeout(d time.Duration) Option {
 	return func(cfg *driver.Config) {
 		demand(cfg, d > 0, "WithStopTimeout(%v): use a positive duration", d)

@@ -3,8 +3,8 @@ package dstream
 import (
 	"context"
 
-	"github.com/millrace/millrace/internal/graph"
-	"github.com/millrace/millrace/internal/intake"
+	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/operator/source"
 )
 
 // Receiver is a source of your own whose input cannot be read twice, such as a message queue or a
@@ -24,36 +24,21 @@ func (f ReceiverFunc[T]) Receive(ctx context.Context, out *Collector[T]) error {
 
 // FromReceiver returns the stream of the records that r stores. On a cluster r runs on one node.
 func FromReceiver[T any](c *Context, r Receiver[T], options ...SourceOption) *DStream[T] {
-	format := graph.Records[T]()
-	s := newInput(c, graph.InputSpec[T]{
-		Kind: "FromReceiver", Format: format,
-		Read: func(ctx context.Context, run *graph.Run, out *intake.Buffer[T]) error {
-			return r.Receive(ctx, &Collector[T]{input: ctx, run: run.Lifetime, buffer: out, load: format.Load})
-		},
-	}, newSourceSettings(options))
-	validate(s.node(), r)
-	return s
+	receive := func(ctx context.Context, out source.Collector) error { return r.Receive(ctx, &Collector[T]{out: out}) }
+	return wrap[T](source.Receiver(c.builder(), raw.TypeFor[T](), settingsOf(options), r, receive))
 }
 
 // Collector takes a [Receiver]'s records. It is safe for concurrent use.
 type Collector[T any] struct {
-	input, run context.Context
-	buffer     *intake.Buffer[T]
-	load       func([]T) intake.Load[T]
+	_   [0]*T
+	out source.Collector
 }
 
 // Store adds records to the next batch, waiting while the job has no room. They must not change
 // afterwards. If the job is asked to stop meanwhile, they still go into its last batch, and Store
 // returns the error of Receive's context: return it.
-func (c *Collector[T]) Store(records ...T) error {
-	if len(records) > 0 {
-		if err := c.buffer.Add(c.input, c.load(records), intake.Force); err != nil {
-			return err
-		}
-	}
-	return c.input.Err()
-}
+func (c *Collector[T]) Store(records ...T) error { return c.out.Store(raw.Erase(records)) }
 
 // Flush returns once the records stored so far are in the log, or at once without a checkpoint.
 // Call it before acknowledging them to where they came from.
-func (c *Collector[T]) Flush() error { return c.buffer.Sync(c.run) }
+func (c *Collector[T]) Flush() error { return c.out.Flush() }

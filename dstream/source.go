@@ -2,17 +2,10 @@ package dstream
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"maps"
-	"sync"
 
-	"github.com/millrace/millrace/internal/engine/codec"
-	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/intake"
-	"github.com/millrace/millrace/internal/state"
-	"github.com/millrace/millrace/messages"
+	"github.com/millrace/millrace/internal/operator/source"
 )
 
 // Source is input that can be read again, such as files or a Kafka topic. It has named partitions,
@@ -39,94 +32,33 @@ type Span[P any] struct {
 
 // FromSource returns the stream of the records that source emits. On a cluster it runs on every node.
 func FromSource[T, P any](c *Context, source Source[T, P], options ...SourceOption) *DStream[T] {
-	return fromSource(c, "FromSource", graph.Records[T](), source, newSourceSettings(options))
+	return fromSource(c, "FromSource", intake.Records(raw.TypeFor[T]()), source, options)
 }
 
-// replayable runs a Source whose items have the given format.
-type replayable[T, P any] struct {
-	source Source[T, P]
-	node   *graph.Node
-	format graph.Format[T]
-	codec  *codec.Codec[P]
-
-	consumed state.Shared[string, P] // the positions after the latest batch
-	calls    sync.RWMutex            // read-held during calls of the source, which Close follows
-	run      *graph.Run
-	feed     *Feed[T, P]
-}
-
-func fromSource[T, P any](c *Context, kind string, format graph.Format[T], source Source[T, P], settings sourceSettings) *DStream[T] {
-	s := &replayable[T, P]{source: source, format: format}
-	out := newInput(c, graph.InputSpec[T]{
-		Kind: kind, Format: format, Everywhere: true,
-		Opened: s.open, Read: s.read, Reread: s.reread,
-		Consumed: func(blocks []messages.ReceivedBlockInfo) error {
-			return s.follow(blocks, s.consumed.Set, s.consumed.Delete)
+func fromSource[T, P any](c *Context, kind string, format intake.Format, s Source[T, P], options []SourceOption) *DStream[T] {
+	r := source.Replayable{
+		Kind: kind, Source: s, Format: format, Position: raw.TypeFor[P](),
+		Read: func(ctx context.Context, feed *source.Feed) error { return s.Read(ctx, &Feed[T, P]{feed: feed}) },
+		Reread: func(ctx context.Context, partition string, from, to raw.Ref) (raw.Slice, error) {
+			records, err := s.Reread(ctx, Span[P]{partition, *raw.At[P](from), *raw.At[P](to)})
+			return raw.Erase(records), err
 		},
-	}, settings)
-	s.node = out.node()
-	validate(s.node, source)
-	s.node.Keep("positions", &s.consumed)
-	var err error
-	if s.codec, err = codec.For[P](); err != nil {
-		s.node.Faultf("its positions cannot be stored: %w", err)
 	}
-	return out
+	if committer, ok := s.(Committer[P]); ok {
+		r.Commit = func(ctx context.Context, positions any) error { return committer.Commit(ctx, positions.(map[string]P)) }
+	}
+	return wrap[T](source.From(c.builder(), r, settingsOf(options)))
 }
 
-// follow reports where each block leaves its partition.
-func (s *replayable[T, P]) follow(blocks []messages.ReceivedBlockInfo, moved func(string, P), gone func(string)) error {
-	for _, block := range blocks {
-		if len(block.Span.To) == 0 {
-			gone(block.Span.Partition)
-			continue
-		}
-		var position P
-		if err := s.codec.Decode(block.Span.To, &position); err != nil {
-			return fmt.Errorf("a logged position: %w", err)
-		}
-		moved(block.Span.Partition, position)
-	}
-	return nil
+// Committer is a [Source] that wants to know its progress, to report it or to release old input.
+type Committer[P any] interface {
+	// Commit gets, on the leader, the position of each partition up to which no batch will run again.
+	// It runs beside the job, and misses checkpoints while it is slow. An error is only logged.
+	Commit(ctx context.Context, positions map[string]P) error
 }
 
-func (s *replayable[T, P]) open(r *graph.Run, buffer *intake.Buffer[T]) error {
-	positions := maps.Collect(s.consumed.All())
-	s.run, s.feed = r, &Feed[T, P]{source: s, buffer: buffer, positions: positions}
-	if committer, ok := s.source.(Committer[P]); ok {
-		s.report(r, committer)
-	}
-	if closer, ok := s.source.(io.Closer); ok {
-		s.node.CloseAtEnd(r, &s.calls, closer)
-	}
-	return s.follow(r.Plan.Pending(s.node.Op.Name),
-		func(partition string, at P) { positions[partition] = at },
-		func(partition string) { delete(positions, partition) })
-}
-
-func (s *replayable[T, P]) read(ctx context.Context, _ *graph.Run, _ *intake.Buffer[T]) error {
-	return s.call(ctx, func() error { return s.source.Read(ctx, s.feed) })
-}
-
-func (s *replayable[T, P]) reread(ctx context.Context, logged messages.Span) (items []T, err error) {
-	span := Span[P]{Partition: logged.Partition}
-	if err := errors.Join(s.codec.Decode(logged.From, &span.From), s.codec.Decode(logged.To, &span.To)); err != nil {
-		return nil, fmt.Errorf("a logged position: %w", err)
-	}
-	err = s.node.Retry(ctx, s.run, func(int) error {
-		return s.call(ctx, func() (err error) {
-			items, err = s.source.Reread(ctx, span)
-			return err
-		})
-	})
-	return items, err
-}
-
-func (s *replayable[T, P]) call(ctx context.Context, f func() error) error {
-	s.calls.RLock()
-	defer s.calls.RUnlock()
-	if ctx.Err() != nil {
-		return context.Cause(ctx) // the source may be closed
-	}
-	return f()
+// Validator is a [Source], [Receiver] or [Sink] that can check its settings without any I/O.
+type Validator interface {
+	// Validate is called once, while the graph is built. Start reports its error.
+	Validate() error
 }

@@ -13,16 +13,20 @@ type Stats struct {
 
 // Stats returns the job's counts so far.
 func (c *Context) Stats() Stats {
-	g := c.graph()
-	stats := Stats{Batches: g.Batches.Load(), Records: g.Records.Load()}
-	for _, n := range g.Nodes() {
-		stats.Rejected += n.Counters.Rejected.Load()
-		stats.Late += n.Counters.Late.Load()
-		stats.Gaps += n.Counters.Gaps.Load()
-		stats.Restarts += n.Counters.Restarts.Load()
+	meters := c.job().Meters()
+	if meters == nil {
+		return Stats{}
 	}
-	if run := c.job().Run(); run != nil {
-		stats.Buffered = run.Store.Budget.Used()
+	stats := Stats{Batches: meters.Batches.Load(), Records: meters.Records.Load()}
+	for i := range meters.Operators {
+		counters := &meters.Operators[i]
+		stats.Rejected += counters.Rejected.Load()
+		stats.Late += counters.Late.Load()
+		stats.Gaps += counters.Gaps.Load()
+		stats.Restarts += counters.Restarts.Load()
+	}
+	if w := c.job().Worker(); w != nil {
+		stats.Buffered = w.Store.Budget.Used()
 	}
 	return stats
 }

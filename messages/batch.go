@@ -1,5 +1,7 @@
 package messages
 
+import "time"
+
 // StartGenerator asks the JobGenerator to replay its logged batches and start its timer.
 // A second one starts nothing.
 type StartGenerator struct{}
@@ -11,8 +13,15 @@ type GenerateJobs struct{ Time Time }
 // The reply is [BlocksAllocated]. A time that is not after the last one changes nothing, and
 // is answered with the recorded batch.
 type AllocateBlocks struct {
-	Time  Time
-	Final bool // becomes the batch's Final
+	Time Time
+	// These become the batch's own.
+	Final         bool
+	Layout        Layout
+	Absent, Shift Time
+	// Hold leaves the queued blocks to a later batch, because Time lies in the past.
+	Hold bool
+	// Recovering says that the job has been absent lately, so that unread input is a Backlog.
+	Recovering bool
 }
 
 // BlocksAllocated answers [AllocateBlocks].
@@ -25,6 +34,20 @@ type BlocksAllocated struct {
 type Job struct {
 	Index int // tells the graph which step is meant
 	Name  string
+}
+
+// BuildBatch asks an Executor to build its node's lineage for a batch. The reply is [BatchBuilt].
+type BuildBatch struct {
+	Batch      Batch
+	Delay      time.Duration // from the batch's time until now, by the leader's clock
+	CatchingUp bool          // it was allocated with Hold
+}
+
+// BatchBuilt answers [BuildBatch] with the batch's jobs, which are the same on every node.
+type BatchBuilt struct {
+	Time Time
+	Jobs []Job
+	Err  error
 }
 
 // SubmitJobSet asks the JobScheduler to run a batch's jobs, in order. The reply is
@@ -56,8 +79,30 @@ type BatchFailed struct {
 	Err  error
 }
 
-// ClearMetadata has the JobGenerator drop what the graph held for a completed batch.
+// ClearMetadata goes from the JobGenerator to itself and on to the Executors, which drop what they held
+// for a completed batch. They reply with [MetadataCleared].
 type ClearMetadata struct{ Time Time }
+
+// MetadataCleared answers [ClearMetadata] with the later ticks that the node needs. They are those of
+// actors.Outlook.
+type MetadataCleared struct {
+	Time                    Time
+	Due, Unreported, Wanted Time
+	Err                     error
+}
+
+// EncodeState asks an Executor to set aside its node's state as of a completed batch: what has changed,
+// or with Full all of it. The reply is [StateEncoded].
+type EncodeState struct {
+	Time Time
+	Full bool
+}
+
+// StateEncoded answers [EncodeState]. The next batch may then change the state.
+type StateEncoded struct {
+	Time Time
+	Err  error
+}
 
 // DoCheckpoint goes from the JobGenerator to itself and on to the CheckpointWriter: once when
 // a batch's jobs are submitted, and once, with Completed set, when its state is encoded.
@@ -65,6 +110,23 @@ type ClearMetadata struct{ Time Time }
 type DoCheckpoint struct {
 	Time      Time
 	Completed bool
+	Full      bool // as in [EncodeState]
+}
+
+// WriteState asks an Executor to store what it has set aside. The reply is [StateWritten].
+type WriteState struct{ Time Time }
+
+// StateWritten answers [WriteState] with the node's new files.
+type StateWritten struct {
+	Time  Time
+	Files []StateFile
+	Err   error
+}
+
+// StateFile names a stored file of state.
+type StateFile struct {
+	Name  string
+	Bytes int64
 }
 
 // CheckpointWritten answers [DoCheckpoint] once the checkpoint is durable.
@@ -73,8 +135,12 @@ type CheckpointWritten struct {
 	Err  error
 }
 
-// ClearCheckpointData has the JobGenerator let go of what a replay up to Time would need.
+// ClearCheckpointData goes from the JobGenerator to itself and on to the Executors, which let go of what
+// a replay up to Time would need. They reply with [CheckpointDataCleared].
 type ClearCheckpointData struct{ Time Time }
+
+// CheckpointDataCleared answers [ClearCheckpointData].
+type CheckpointDataCleared struct{ Time Time }
 
 // CleanupOldBatches asks the ReceiverTracker to forget the batches up to and including Time.
 // The reply is [BatchesCleaned].
@@ -98,6 +164,8 @@ type LastBatchDue struct{}
 type StopGenerator struct {
 	// Final says that no run will continue this one, so windows must report what they hold.
 	Final bool
+	// HandOver says that other nodes go on at once, so the batches that have begun are the last.
+	HandOver bool
 }
 
 // GeneratorStopped answers [StopGenerator].

@@ -62,7 +62,7 @@ type Batch struct {
 	Final      bool                // no input follows, so whatever waits for more must close
 
 	Layout Layout // zero in a batch that a release before layouts has logged
-	// Absent is how much of the time since the batch before nobody was listening, as in downtime.
+	// Absent is how much of the job's life up to Time nobody was listening, as in downtime.
 	Absent Time
 	// Backlog says that input which came during an absence is still unread after this batch.
 	Backlog bool

@@ -62,5 +62,16 @@ type StopReceiver struct{}
 // ReceiverStopped answers [StopReceiver] once the last block is acknowledged.
 type ReceiverStopped struct{}
 
-// RemoveBlocks asks the BlockManager to free blocks whose batches have committed.
-type RemoveBlocks struct{ IDs []BlockID }
+// ReleaseBlocks has the BlockManager free the memory of blocks whose batch has completed, so that sources
+// can go on while its checkpoint is written. What is on disk stays until [RemoveBlocks].
+type ReleaseBlocks struct{ IDs []BlockID }
+
+// RemoveBlocks asks the BlockManager to drop all that is left of blocks whose batches have committed.
+type RemoveBlocks struct {
+	IDs []BlockID
+	// Confirm asks for the reply [BlocksRemoved].
+	Confirm bool
+}
+
+// BlocksRemoved answers [RemoveBlocks], once those blocks and all that were named before them are gone.
+type BlocksRemoved struct{}

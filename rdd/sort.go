@@ -18,7 +18,7 @@ const (
 // SortFunc sorts by a function like that of slices.SortFunc. Equal records keep their order.
 // Taking or printing the first few of a sorted RDD does not sort the rest.
 func (r *RDD[T]) SortFunc(compare func(a, b T) int) *RDD[T] {
-	return wrap(engine.SortFunc(engine.NewOp("Sort"), r.data(), compare))
+	return wrap[T](engine.Sort(engine.NewOp("Sort"), data(r), engine.NewComparer(compare)))
 }
 
 // SortBy sorts by what key returns for each record.

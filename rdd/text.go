@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/lines"
 	"github.com/millrace/millrace/internal/record"
 )
@@ -23,18 +24,18 @@ import (
 // through gzip. LF, CRLF and CR all end a line, a UTF-8 byte order mark is dropped, and a line over
 // 16 MiB is an error.
 func TextFile(path string) *RDD[string] {
-	op, env := engine.NewOp("TextFile"), engine.Standalone()
+	op, env, text := engine.NewOp("TextFile"), engine.Standalone(), raw.TypeFor[string]()
 	files, err := listFiles(path)
 	if err != nil {
-		return wrap(engine.Failed[string](env, fmt.Errorf("rdd: %v: %w", op, err)))
+		return wrap[string](engine.Failed(env, text, fmt.Errorf("rdd: %v: %w", op, err)))
 	}
 	if len(files) == 0 {
 		return FromSlice[string](nil)
 	}
-	onDisk := engine.Source(env, make([]int, len(files)), func(t *engine.Task, p int, emit engine.Emit[string]) error {
+	onDisk := engine.Source(env, text, make([]int, len(files)), func(t *engine.Task, p int, emit engine.Emit) error {
 		return readLines(files[p], engine.LineEmitter(t, op, emit))
 	})
-	return wrap(engine.Narrow(onDisk, onDisk.Scan)) // unlike a source in memory, it is worth caching
+	return wrap[string](engine.Narrow(onDisk, text, onDisk.Scan)) // unlike a source in memory, it is worth caching
 }
 
 func listFiles(path string) (files []string, err error) {
@@ -63,7 +64,8 @@ func listMatches(pattern string, missing error) (files []string, _ error) {
 	for _, match := range matches {
 		if !hidden(filepath.Base(match)) {
 			more, err := listFiles(match)
-			if files = append(files, more...); err != nil {
+			files = append(files, more...)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -107,7 +109,11 @@ func readLines(path string, emit func(run string) error) error {
 // in it, from part-00000 on, a record a line as fmt.Print gives it. An empty file _SUCCESS comes last.
 // After an error the directory is removed again.
 func (r *RDD[T]) SaveAsTextFile(ctx context.Context, dir string) error {
-	op, d := engine.NewOp("SaveAsTextFile"), r.data()
+	return saveAsText(ctx, data(r), raw.TypeFor[T](), dir)
+}
+
+func saveAsText(ctx context.Context, d *engine.Data, typ *raw.Type, dir string) error {
+	op, appendLines := engine.NewOp("SaveAsTextFile"), record.Lines(typ)
 	if err := errors.Join(os.MkdirAll(filepath.Dir(filepath.Clean(dir)), 0o777), os.Mkdir(dir, 0o777)); err != nil {
 		return fmt.Errorf("rdd: %w", err)
 	}
@@ -118,9 +124,9 @@ func (r *RDD[T]) SaveAsTextFile(ctx context.Context, dir string) error {
 		}
 		defer file.Close()
 		out := bufio.NewWriterSize(file, 256<<10)
-		err = d.Scan(t, p, func(chunk []T) error {
-			t.Enter(op, len(chunk))
-			_, err := out.Write(record.AppendLines(out.AvailableBuffer(), chunk))
+		err = d.Scan(t, p, func(chunk raw.Slice) error {
+			t.Enter(op, chunk.Len)
+			_, err := out.Write(appendLines(out.AvailableBuffer(), chunk))
 			return err
 		})
 		return errors.Join(err, out.Flush(), file.Close())

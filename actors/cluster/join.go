@@ -24,7 +24,7 @@ const (
 )
 
 // protocol is the version of these values and of all that nodes send each other.
-const protocol = 1
+const protocol = 2
 
 // etcdPatience is how long etcd may take to answer.
 const etcdPatience = 10 * time.Second

@@ -1,13 +1,14 @@
 package eventtime
 
 import (
-	"slices"
 	"time"
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/graph"
-	"github.com/millrace/millrace/internal/watermark"
+	"github.com/millrace/millrace/internal/operator"
+	"github.com/millrace/millrace/internal/operator/event"
 )
 
 // WatermarkOption is a setting of [Assign]. A bad value is reported by Start.
@@ -46,16 +47,9 @@ func WithMaxAhead(d time.Duration) WatermarkOption {
 // SetAside holds the records that [Assign] did not accept. They are counted in dstream.Stats whether or
 // not these streams are read. Call its methods while building the graph.
 type SetAside[T any] struct {
-	accepted *graph.Stream[timed[T]]
-	clock    *clock
-	time     func(T) time.Time
-
+	accepted       *graph.Vertex
 	late, rejected *dstream.DStream[T] // nil until asked for
-	parts          []sifted[T]         // of the running batch
 }
-
-// sifted is what one partition of a batch has set aside.
-type sifted[T any] struct{ late, rejected engine.Buffer[T] }
 
 // Assign gives each record of s the event time that eventTime returns, to the nanosecond. Every record
 // is accepted into the first result, or else is late or rejected.
@@ -64,60 +58,22 @@ type sifted[T any] struct{ late, rejected engine.Buffer[T] }
 // operator that shuffles, as records lose their partition there and then count as one. When the input
 // ends, or a job without a checkpoint is stopped, the watermark passes everything.
 func Assign[T any](s *dstream.DStream[T], eventTime func(T) time.Time, options ...WatermarkOption) (*Stream[T], *SetAside[T]) {
-	settings := watermarkSettings{idle: time.Minute, ahead: 24 * time.Hour}
-	for _, option := range options {
-		option(&settings)
-	}
-	in := (*graph.Stream[T])(s)
-	stream := graph.NewStream[timed[T]](in.Node().Graph, "Assign", in.Node())
-	out := &Stream[T]{flow: flow{node: stream.Node(), clock: newClock(stream.Node(), settings)}, stream: stream}
-	a := &SetAside[T]{accepted: stream, clock: out.clock, time: eventTime}
-	out.node.Complete = func(*graph.Batch) { a.parts = nil }
-	stream.Compute(func(b *graph.Batch) (*engine.Data[timed[T]], error) {
-		a.parts = make([]sifted[T], len(in.Data().Homes()))
-		a.clock.begin(b, in.Data().Homes())
-		d := once(&out.flow, b, engine.Narrow(in.Data(), func(t *engine.Task, p int, emit engine.Emit[timed[T]]) error {
-			t.Origin = engine.Origin{} // not every source sets it
-			return engine.Chunks(out.node.Op, in.Data(), func(t *engine.Task, dst []timed[T], chunk []T) ([]timed[T], error) {
-				dst = a.sift(p, dst, chunk)
-				observe(a.clock, p, t.Origin, dst)
-				return dst, nil
-			}).Scan(t, p, emit)
-		}))
-		if !out.pulled {
-			b.Always(a.clock.advance)
-		}
-		return d, nil
-	})
-	return out, a
+	accepted := assign(graph.Erased((*graph.Stream[T])(s)), event.AssignLoop(eventTime), options)
+	return &Stream[T]{vertex: accepted}, &SetAside[T]{accepted: accepted}
 }
 
-// sift appends the accepted records of a chunk of partition p to dst.
-func (a *SetAside[T]) sift(p int, dst []timed[T], chunk []T) []timed[T] {
-	from, to, eventTime, n := a.clock.marks.before, a.clock.ceiling, a.time, len(dst)
-	dst = slices.Grow(dst, len(chunk))[:n+len(chunk)]
-	for i := range chunk {
-		switch at, ok := nanos(eventTime(chunk[i])); {
-		case !ok || at > to:
-			if a.clock.seen[p].rejected++; a.rejected != nil {
-				a.parts[p].rejected.Add(chunk[i])
-			}
-		case at < from:
-			if a.clock.seen[p].late++; a.late != nil {
-				a.parts[p].late.Add(chunk[i])
-			}
-		default:
-			dst[n].At, dst[n].Value = at, chunk[i] // a literal would be built aside and copied again
-			n++
-		}
+func assign(in *graph.Vertex, loop engine.Loop, options []WatermarkOption) *graph.Vertex {
+	s := watermarkSettings{idle: time.Minute, ahead: 24 * time.Hour}
+	for _, option := range options {
+		option(&s)
 	}
-	return dst[:n]
+	return event.Assign(in, loop, event.Watermarking{Lateness: s.lateness, Idle: s.idle, Ahead: s.ahead, AheadSet: s.aheadSet, Drift: s.drift})
 }
 
 // Late returns the records that were before the watermark when their batch began.
 func (a *SetAside[T]) Late() *dstream.DStream[T] {
 	if a.late == nil {
-		a.late = a.stream("Late", func(part *sifted[T]) *engine.Buffer[T] { return &part.late })
+		a.late = plain[T](operator.Aside(a.accepted, event.LatePort, "Late", raw.TypeFor[T]()))
 	}
 	return a.late
 }
@@ -126,34 +82,7 @@ func (a *SetAside[T]) Late() *dstream.DStream[T] {
 // years 1824 to 2115, as the zero time is.
 func (a *SetAside[T]) Rejected() *dstream.DStream[T] {
 	if a.rejected == nil {
-		a.rejected = a.stream("Rejected", func(part *sifted[T]) *engine.Buffer[T] { return &part.rejected })
+		a.rejected = plain[T](operator.Aside(a.accepted, event.RejectedPort, "Rejected", raw.TypeFor[T]()))
 	}
 	return a.rejected
-}
-
-// stream returns what preparing the accepted records leaves in a.parts. Those are cached, as they have
-// this reader and either another or none that pulls them.
-func (a *SetAside[T]) stream(kind string, of func(*sifted[T]) *engine.Buffer[T]) *dstream.DStream[T] {
-	return (*dstream.DStream[T])(graph.Derive(a.accepted, kind, func(_ *engine.Op, d *engine.Data[timed[T]]) *engine.Data[T] {
-		parts := a.parts
-		return engine.Narrow(d, func(t *engine.Task, p int, emit engine.Emit[T]) error { return of(&parts[p]).Scan(t, emit) })
-	}))
-}
-
-// observe tells the clock of a chunk of accepted records.
-func observe[T any](c *clock, p int, origin engine.Origin, chunk []timed[T]) {
-	runs := c.seen[p].runs
-	if len(runs) == 0 || runs[len(runs)-1].Origin != origin {
-		runs = append(runs, watermark.Run{Origin: origin, First: watermark.Never, Last: watermark.Never, High: watermark.Never})
-		c.seen[p].runs = runs
-	}
-	run := &runs[len(runs)-1]
-	if run.First == watermark.Never && len(chunk) > 0 {
-		run.First, run.Last, chunk = chunk[0].At, chunk[0].At, chunk[1:]
-	}
-	policy, last, high := c.policy, run.Last, run.High
-	for i := range chunk {
-		last, high = chunk[i].At, max(high, policy.Vouch(last, chunk[i].At))
-	}
-	run.Last, run.High = last, high
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/internal/engine/clone"
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
 const (
@@ -55,7 +56,7 @@ func (s *source[T]) emit(ctx context.Context, feed *dstream.Feed[outcome[T], pos
 		return feed.Emit(ctx, dstream.Span[position]{Partition: file.name, From: at, To: at}, nil, dstream.LagFinished)
 	}
 	file.verify = true
-	c, size := &cursor[T]{format: s.Format, file: file}, clone.Size[outcome[T]]()
+	c, size := &cursor[T]{format: s.Format, file: file}, clone.Size(raw.TypeFor[outcome[T]]())
 	want, warned := int64(firstSpan), false
 	for !at.Done {
 		room, err := feed.Room(ctx)
@@ -86,7 +87,7 @@ func (s *source[T]) emit(ctx context.Context, feed *dstream.Feed[outcome[T], pos
 		if err := feed.Emit(ctx, dstream.Span[position]{Partition: file.name, From: at, To: to}, rows, lag); err != nil {
 			return err
 		}
-		at, want = to, min(max(int64(room)*int64(len(rows))/max(size(rows), 1), 1), longestSpan)
+		at, want = to, min(max(int64(room)*int64(len(rows))/max(size(raw.Erase(rows)), 1), 1), longestSpan)
 	}
 	return nil
 }

@@ -126,7 +126,8 @@ func (p *Pipeline) Run(n int) error { return errors.Join(p.Advance(n), p.Crash()
 // Jump moves the clock on by d, as if the process had been down or stalled for that long, so that ticks
 // at which nothing is due are skipped. If the job is running, Jump returns once it has caught up.
 func (p *Pipeline) Jump(d time.Duration) error {
-	if p.clock.Jump(d); !p.running {
+	p.clock.Jump(d)
+	if !p.running {
 		return nil
 	}
 	return p.settle()
@@ -134,16 +135,16 @@ func (p *Pipeline) Jump(d time.Duration) error {
 
 // latestTick returns the time of the last batch that the job owes.
 func (p *Pipeline) latestTick() int64 {
-	run := p.job.Run()
-	now := run.Clock.Now().UnixMilli()
-	return max(now-now%p.interval.Milliseconds(), int64(run.Plan.Logged()))
+	worker := p.job.Worker()
+	now := worker.Clock.Now().UnixMilli()
+	return max(now-now%p.interval.Milliseconds(), int64(worker.Plan.Logged()))
 }
 
 // settle waits until the job has committed every batch that it owes, or has ended.
 func (p *Pipeline) settle() error {
 	timeout := time.NewTimer(patience)
 	defer timeout.Stop()
-	for due := p.latestTick(); max(p.committed.Load(), int64(p.job.Run().Plan.Manifest.Time)) < due; {
+	for due := p.latestTick(); max(p.committed.Load(), int64(p.job.Worker().Plan.Manifest.Time)) < due; {
 		select {
 		case <-p.commits:
 			timeout.Reset(patience)

@@ -2,30 +2,36 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/millrace/millrace/actors"
-	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/journal"
 	"github.com/millrace/millrace/internal/mesh"
+	"github.com/millrace/millrace/internal/worker"
+	"github.com/millrace/millrace/messages"
 )
 
-// epoch is one node's crew in one round.
+// epoch is one node's part in one round.
 type epoch struct {
-	*crew
+	crew
+	cfg    Config
 	member *member
 	round  mesh.Round
 	link   *link
-	run    *graph.Run
+	worker *worker.Worker
 
 	// The rest is the leader's.
+	log       *journal.Log // nil without a checkpoint
+	ahead     bool         // the log is ahead of the clock
 	begin     begin
-	nodes     *allNodes
 	changing  context.Context // ends when a node wants to join or to leave
 	change    context.CancelFunc
 	dismissed []int // the nodes on which the job ends if the epoch finishes
@@ -35,176 +41,181 @@ type epoch struct {
 }
 
 func newEpoch(m *member, round mesh.Round) *epoch {
-	c := newCrew(m.life.alive, m.system, m.remaining(), m.graph)
-	return &epoch{
-		crew: c, member: m, round: round, link: newLink(m.system, round, c.end),
-		dismissed: everyone(round), leaving: map[int]bool{},
-	}
+	e := &epoch{cfg: m.cfg, member: m, round: round, dismissed: everyone(round), leaving: map[int]bool{}}
+	e.root = m.system.Root
+	e.ctx, e.end = context.WithCancelCause(m.life.alive)
+	e.changing, e.change = context.WithCancel(e.ctx)
+	e.link = newLink(m.system, round, e.end)
+	e.owner = e.root.Spawn(ownerProps(ownerConfig{
+		ctx: e.ctx, end: e.end, sources: m.graph.Sources(), durable: m.graph.Durable, onCommit: m.cfg.OnCommit,
+	}))
+	m.life.inputLogged.Store(false)
+	return e
 }
 
-// claimed is what the leader has written to the log.
-type claimed struct {
-	Job   string
-	Epoch int64
-}
+func (e *epoch) leads() bool { return e.round.Self() == 0 }
 
 // prepare returns once all nodes have loaded the checkpoint and spawned their actors.
 func (e *epoch) prepare() error {
-	plan, leader, number, err := e.agree()
+	number, err := e.resume()
 	if err != nil {
 		return err
 	}
-	setup := graph.Setup{
-		Lifetime: e.ctx, Go: e.goroutines.Go, Plan: plan, Members: e.round.Members(),
-		Workers: min(e.round.Workers(), max(keygroup.Count/e.round.Nodes(), 1)),
+	if e.cfg.SpillLimit > 0 && e.cfg.Storage == nil {
+		scratch, remove, err := openScratch(e.ctx, e.cfg.SpillDir)
+		if err != nil {
+			return fmt.Errorf("dstream: making a directory to spill to: %w", err)
+		}
+		e.worker.Store.Scratch, e.cleanUp = scratch, remove
 	}
-	if e.round.Nodes() > 1 {
-		setup.Exchange = e.round
-	}
-	if e.run, err = e.graph.Load(e.ctx, setup); err != nil {
-		return err
-	}
-	if err := e.crew.begin(e.run, number); err != nil {
-		return err
-	}
-	outlooks, err := share(e.ctx, e.round, e.run.Outlook(plan.Manifest.Time))
+	sources, err := e.worker.Open(number)
 	if err != nil {
 		return err
 	}
-	if leader != nil {
-		e.spawnAsLeader(leader, outlooks)
-	} else {
-		e.spawnAsFollower()
+	outlooks, err := share(e.ctx, e.round, e.worker.Outlook())
+	if err != nil {
+		return err
 	}
+	e.spawnAll(sources, outlooks)
 	e.round.Listen(e.link.receive)
 	if _, err := share(e.ctx, e.round, "ready"); err != nil {
 		return err
 	}
-	e.member.publish(e.member.life, e.run)
-	e.graph.Logger.Info("the epoch has begun", "epoch", number, "nodes", e.round.Nodes(), "leader", setup.Members[0], "leading", leader != nil)
+	e.member.life.worker.Store(e.worker)
+	if members := e.round.Members(); members != nil {
+		e.cfg.Logger.Info("the epoch has begun", "epoch", number, "nodes", len(members), "leader", members[0], "leading", e.leads())
+	}
 	return nil
 }
 
-// agree has the leader claim the log. Nobody writes it then until the epoch has begun, so the others
-// read the same plan, unless theirs is another checkpoint.
-func (e *epoch) agree() (plan *graph.Plan, leader *graph.Leader, number int64, err error) {
-	var own claimed
-	if e.round.Self() == 0 {
-		if plan, leader, err = e.takeOver(); err != nil {
-			return nil, nil, 0, err
-		}
-		own = claimed{plan.Manifest.Job, leader.Log.Epoch()}
+// spawnAll spawns this node's actors, and makes a proxy for each actor of another node that they speak to.
+func (e *epoch) spawnAll(sources map[int]actors.Source, outlooks []actors.Outlook) {
+	w, self := e.worker, e.round.Self()
+	env := actors.Env{Context: e.ctx, Owner: e.owner, Clock: w.Clock, Logger: e.cfg.Logger, Go: e.goroutines.Go}
+	blockManager := e.link.serve(blockManagerRole, e.spawn(actors.BlockManager(actors.BlockManagerConfig{Env: env, Store: w.Store})))
+	e.link.serve(executorRole, e.spawn(actors.Executor(actors.ExecutorConfig{
+		Env: env, Run: w.RunTask, Worker: memberWorker{w, e.member}, BlockManager: blockManager,
+	})))
+	if e.leads() {
+		e.spawnLeader(env, outlooks)
 	}
-	claims, err := share(e.ctx, e.round, own)
-	if err != nil || leader != nil {
-		return plan, leader, own.Epoch, err
+	for _, r := range []role{ownerRole, schedulerRole, generatorRole, writerRole} {
+		e.link.pid(0, r)
 	}
-	plan, recovered, err := e.graph.Resume(e.ctx)
-	if err != nil {
-		return nil, nil, 0, err
+	tracker := e.link.pid(0, trackerRole)
+	for i, v := range w.Graph.Receivers(self, e.round.Nodes()) {
+		e.link.serve(receiverRole+role(i), e.spawn(actors.Receiver(actors.ReceiverConfig{
+			Env: env, Stream: v.Op.Name, Source: sources[v.Index], BlockManager: blockManager, Tracker: tracker,
+		})))
 	}
-	if (claimed{plan.Manifest.Job, recovered.Epoch()}) != claims[0] {
-		return nil, nil, 0, fmt.Errorf("dstream: %v does not hold the checkpoint that the leader at %s is writing; "+
-			"give all nodes the same shared directory or store", e.graph.Storage, e.round.Members()[0])
+	if !e.leads() {
+		return
 	}
-	return plan, nil, claims[0].Epoch, nil
-}
-
-// takeOver claims the log. A successor's claim comes either before the Confirm, which then fails, or
-// after the Resume, and then has the number that ours needs. So a deposed leader cannot fence it.
-func (e *epoch) takeOver() (*graph.Plan, *graph.Leader, error) {
-	plan, recovered, err := e.graph.Resume(e.ctx)
-	if err != nil {
-		return nil, nil, err
+	e.begin = begin{
+		tracker: tracker, generator: e.link.pid(0, generatorRole), blockManager: blockManager,
+		started: e.member.started, inputLogged: func() { e.member.life.inputLogged.Store(true) }, handsOver: e.handsOver,
 	}
-	if err := e.round.Confirm(e.ctx); err != nil {
-		return nil, nil, err
-	}
-	leader, err := claim(e.ctx, e.graph, plan, recovered, nil)
-	return plan, leader, err
-}
-
-// share returns each node's value.
-func share[T any](ctx context.Context, round mesh.Round, own T) ([]T, error) {
-	in, err := round.Swap(ctx, slices.Repeat([][]byte{encode(own)}, round.Nodes()))
-	if err != nil {
-		return nil, err
-	}
-	all := make([]T, len(in))
-	for node, data := range in {
-		if node == round.Self() {
-			all[node] = own
-		} else if err := decoding.Unmarshal(data, &all[node]); err != nil {
-			return nil, malformed(round, node, err)
+	for node := range e.round.Nodes() {
+		for i := range w.Graph.Receivers(node, e.round.Nodes()) {
+			e.begin.receivers = append(e.begin.receivers, e.link.pid(node, receiverRole+role(i)))
 		}
 	}
-	return all, nil
-}
-
-func (e *epoch) spawnAsLeader(leader *graph.Leader, outlooks []actors.Outlook) {
-	var outlook actors.Outlook
-	for _, o := range outlooks {
-		outlook = graph.Merge(outlook, o)
-	}
-	e.changing, e.change = context.WithCancel(e.ctx)
-	e.nodes = &allNodes{local: e.local(), link: e.link, gate: gate{settled: make(chan struct{})}}
-	leader.Nodes = e.nodes
-	own := e.spawnNode(e.run)
-	nodes := []nodePIDs{own}
-	var receivers []*actor.PID
-	for node := 1; node < e.round.Nodes(); node++ {
-		nodes = append(nodes, nodePIDs{e.link.proxy(node, blockManagerRole), e.link.proxy(node, executorRole)})
-		for i := range receiversOf(e.graph, node, e.round.Nodes()) {
-			receivers = append(receivers, e.link.proxy(node, receiverRole+role(i)))
-		}
-	}
-	core := e.spawnLeader(e.run, leader, outlook, nodes)
-	e.link.serve(ownerRole, e.owner)
-	e.link.serve(trackerRole, core.tracker)
-	e.link.serve(schedulerRole, core.scheduler)
 	e.link.direct = func(from int, message any) {
-		switch m := message.(type) {
-		case answer:
-			e.nodes.answered(from, m)
-		case leave:
+		if _, ok := message.(leave); ok {
 			e.mu.Lock()
 			defer e.mu.Unlock()
 			e.leaving[from] = true
 			e.change()
 		}
 	}
-	e.begin = begin{core, append(e.spawnReceivers(e.run, own, core.tracker), receivers...), e.member.started, e.handOver}
 }
 
-func (e *epoch) spawnAsFollower() {
-	own := e.spawnNode(e.run)
-	e.link.serve(blockManagerRole, own.blockManager)
-	e.link.serve(executorRole, own.executor)
-	for i, pid := range e.spawnReceivers(e.run, own, e.link.proxy(0, trackerRole)) {
-		e.link.serve(receiverRole+role(i), pid)
+func (e *epoch) spawnLeader(env actors.Env, outlooks []actors.Outlook) {
+	plan := e.worker.Plan
+	tracker := actors.ReceiverTrackerConfig{
+		Env: env, Batches: plan.Batches, Unallocated: plan.Unallocated,
+		SealWait: min(max(e.cfg.Interval/4, time.Millisecond), 250*time.Millisecond),
 	}
-	e.link.proxy(0, ownerRole)
-	e.link.proxy(0, schedulerRole)
-	deputy := e.spawn(actor.PropsFromFunc(e.deputize))
-	e.link.direct = func(_ int, message any) { e.root.Send(deputy, message) }
+	var executors []*actor.PID
+	var outlook graph.Outlook
+	for node := range e.round.Nodes() {
+		tracker.Receivers += len(e.worker.Graph.Receivers(node, e.round.Nodes()))
+		tracker.BlockManagers = append(tracker.BlockManagers, e.link.pid(node, blockManagerRole))
+		executors, outlook = append(executors, e.link.pid(node, executorRole)), outlook.Merge(graph.Outlook(outlooks[node]))
+	}
+	writer := actors.CheckpointWriterConfig{Env: env}
+	generator := actors.JobGeneratorConfig{
+		Env: env, Executors: executors, Interval: e.cfg.Interval, Limit: e.member.batchesLeft(), Outlook: actors.Outlook(outlook),
+		Last: plan.Manifest.Time, Absent: plan.Manifest.Absent, Shift: plan.Manifest.Shift, Layouts: e.worker.Layouts(), Ahead: e.ahead,
+	}
+	for _, batch := range plan.Batches {
+		generator.Replay = append(generator.Replay, batch.Time)
+	}
+	if e.log != nil {
+		tracker.Log, writer.Executors, writer.Commit, generator.WantsFull = e.log, executors, e.commit, e.log.WantsFull
+		e.goroutines.Go(e.collect)
+	}
+	e.link.serve(ownerRole, e.owner)
+	generator.Tracker = e.link.serve(trackerRole, e.spawn(actors.ReceiverTracker(tracker)))
+	generator.Scheduler = e.link.serve(schedulerRole, e.spawn(actors.JobScheduler(actors.JobSchedulerConfig{Env: env, Executors: executors})))
+	generator.CheckpointWriter = e.link.serve(writerRole, e.spawn(actors.CheckpointWriter(writer)))
+	e.link.serve(generatorRole, e.spawn(actors.JobGenerator(generator)))
 }
+
+// commit makes the nodes' files the checkpoint.
+func (e *epoch) commit(ctx context.Context, request messages.DoCheckpoint, written []messages.StateFile) error {
+	var files []journal.StateFile
+	for _, file := range written {
+		files = append(files, journal.StateFile{Name: file.Name, Bytes: file.Bytes})
+	}
+	if err := e.log.Checkpoint(ctx, request.Time, request.Full, files); err != nil {
+		return fmt.Errorf("dstream: writing the checkpoint: %w", err)
+	}
+	return nil
+}
+
+// collect deletes the files that checkpoints have made needless, and after a clean stop the last of them.
+func (e *epoch) collect() {
+	e.log.Collect(e.ctx, e.cfg.Logger)
+	if !errors.Is(context.Cause(e.ctx), errFinished) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(e.member.life.alive, 5*time.Second)
+	defer cancel()
+	if err := e.log.Drain(ctx); err != nil {
+		e.cfg.Logger.Warn("some of the checkpoint's old files stay until the next start", "error", err)
+	}
+}
+
+// leave tells the leader that the sender has been asked to stop.
+type leave struct{}
 
 // work returns when the epoch is over: nil if this node leads it, and has brought it to a clean end.
 func (e *epoch) work() error {
-	if e.round.Self() == 0 {
-		defer context.AfterFunc(e.member.life.stopping, e.change)()
+	stopping := e.member.life.stopping
+	if e.leads() {
+		defer context.AfterFunc(stopping, e.change)()
 		defer context.AfterFunc(e.round.Newcomer(), e.change)()
-		return e.lead(e.changing, e.begin)
+		e.root.Send(e.owner, e.begin)
+		<-e.changing.Done()
+		e.root.Send(e.owner, stop{})
+	} else {
+		e.member.started()
+		defer context.AfterFunc(stopping, func() { e.link.tell(0, leave{}) })()
 	}
-	e.member.started()
-	defer context.AfterFunc(e.member.life.stopping, func() { e.link.tell(0, leave{}) })()
 	<-e.ctx.Done()
-	return context.Cause(e.ctx)
+	if err := context.Cause(e.ctx); !errors.Is(err, errFinished) {
+		return err
+	}
+	return nil
 }
 
-// handOver is called once all input is logged. If any node stays, it ends the epoch at the next
-// checkpoint with no batch of its own, and returns true.
-func (e *epoch) handOver() bool {
+// handOverWait is how long a change of members waits for the running batch. After that it is replayed.
+const handOverWait = 5 * time.Second
+
+// handsOver is called once all input is logged. It reports whether any node stays, in which case only
+// the others are dismissed.
+func (e *epoch) handsOver() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.member.life.stopping.Err() != nil {
@@ -214,9 +225,7 @@ func (e *epoch) handOver() bool {
 		return false
 	}
 	e.dismissed = slices.Collect(maps.Keys(e.leaving))
-	e.goroutines.Go(func() {
-		e.nodes.gate.drain(e.ctx)
-		e.end(errFinished)
-	})
+	timer := time.AfterFunc(handOverWait, func() { e.end(errFinished) })
+	context.AfterFunc(e.ctx, func() { timer.Stop() })
 	return true
 }

@@ -1,26 +1,32 @@
-// Package driver takes a graph through its life: it opens the checkpoint, spawns the actors, and
-// runs the protocols that start and stop them.
+// Package driver takes a job through its life: it opens the checkpoint, runs one epoch for each list of
+// members, and starts and stops the actors. It alone spawns actors. One process is a cluster of one.
 package driver
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/journal/storage"
 	"github.com/millrace/millrace/internal/mesh"
 	"github.com/millrace/millrace/internal/redact"
+	"github.com/millrace/millrace/internal/worker"
 )
 
 // Config holds all of a job's settings.
 type Config struct {
-	graph.Config
-	System      *actor.ActorSystem // nil for one of the job's own
+	worker.Settings
+	Interval  time.Duration
+	WallClock bool // Clock tells the real time
+	SpillDir  string
+	Dropped   []string           // operators whose stored state may be discarded
+	System    *actor.ActorSystem // nil for one of the job's own
+	// StopTimeout is 0 for the default, under which a stop does not wait for what it cannot help.
 	StopTimeout time.Duration
 	BatchLimit  int          // 0 for none
 	Cluster     mesh.Cluster // nil in one process
@@ -31,7 +37,7 @@ type Config struct {
 
 	// The hooks are for streamtest, and may be nil.
 
-	// OnCommit is told of each commit. It must not block.
+	// OnCommit is told of each commit, once its blocks are gone. It must not block.
 	OnCommit func(t graph.Time)
 	// BeforeCheckpoint may end the job between a batch's outputs and its checkpoint.
 	BeforeCheckpoint func(t graph.Time) error
@@ -40,11 +46,13 @@ type Config struct {
 // Job is a graph with the state of its running. It is what a dstream.Context is. Its fields are not
 // exported, so that they do not show in that type.
 type Job struct {
-	cfg   Config
-	graph *graph.Graph
+	cfg     Config
+	builder *graph.Builder
 
-	mu   sync.Mutex
-	life *life
+	mu       sync.Mutex
+	life     *life
+	meters   *worker.Meters  // nil before the first start
+	observer worker.Observer // nil if nobody listens; fixed by then
 }
 
 // life is one start of a job, up to its end.
@@ -57,31 +65,50 @@ type life struct {
 	alive    context.Context // ends when the job is aborted or over
 	abort    context.CancelCauseFunc
 
-	run  *graph.Run // guarded by Job.mu
-	done chan struct{}
-	err  error // set before done is closed
+	started     chan struct{} // closed once the job takes input
+	worker      atomic.Pointer[worker.Worker]
+	inputLogged atomic.Bool // the sources of the latest epoch have stopped
+	done        chan struct{}
+	err         error // set before done is closed
 }
 
 // New returns a job with an empty graph.
 func New(cfg Config) *Job {
-	cfg.Logger = redact.Logger(cfg.Logger)
-	j := &Job{cfg: cfg, graph: &graph.Graph{Config: cfg.Config}}
+	cfg.Logger, cfg.Storage = redact.Logger(cfg.Logger), storage.Guard(cfg.Storage)
+	j := &Job{cfg: cfg, builder: &graph.Builder{Terms: graph.Terms{
+		Interval: cfg.Interval, Durable: cfg.Storage != nil, Spills: cfg.SpillLimit > 0, Clustered: cfg.Cluster != nil, WallClock: cfg.WallClock,
+	}}}
 	for _, err := range cfg.Faults {
-		j.graph.Fault(err)
+		j.builder.Fault(err)
 	}
 	if cfg.Cluster != nil && cfg.Storage == nil {
-		j.graph.Fault(errors.New("dstream: a cluster needs a checkpoint that all its nodes reach; add WithCheckpoint or WithStorage"))
+		j.builder.Fault(errors.New("dstream: a cluster needs a checkpoint that all its nodes reach; add WithCheckpoint or WithStorage"))
 	}
 	j.Reset()
 	return j
 }
 
-// Graph returns the job's graph.
-func (j *Job) Graph() *graph.Graph { return j.graph }
+// Builder returns what the job's graph is built with.
+func (j *Job) Builder() *graph.Builder { return j.builder }
+
+// Settings returns those of the job's workers.
+func (j *Job) Settings() worker.Settings { return j.cfg.Settings }
+
+// Observe returns the job's observer, which create makes the first time. After Start that is too late,
+// and the result is nil.
+func (j *Job) Observe(create func() worker.Observer) (observer worker.Observer) {
+	j.builder.Change("a listener was added after Start; add it first", func() {
+		if j.observer == nil {
+			j.observer = create()
+		}
+		observer = j.observer
+	})
+	return observer
+}
 
 // Reset lets a job that has ended start again, as a new process would.
 func (j *Job) Reset() {
-	l := &life{done: make(chan struct{})}
+	l := &life{started: make(chan struct{}), done: make(chan struct{})}
 	l.stopping, l.stop = context.WithCancel(context.Background())
 	l.alive, l.abort = context.WithCancelCause(context.Background())
 	j.mu.Lock()
@@ -95,12 +122,15 @@ func (j *Job) current() *life {
 	return j.life
 }
 
-// Run returns the latest run, or nil if there has been none.
-func (j *Job) Run() *graph.Run {
+// Meters returns the job's counts, or nil before Start.
+func (j *Job) Meters() *worker.Meters {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.life.run
+	return j.meters
 }
+
+// Worker returns this node in the latest epoch, or nil if there has been none.
+func (j *Job) Worker() *worker.Worker { return j.current().worker.Load() }
 
 // Done returns a channel that is closed when the job has ended.
 func (j *Job) Done() <-chan struct{} { return j.current().done }
@@ -109,14 +139,11 @@ func (j *Job) Done() <-chan struct{} { return j.current().done }
 func (j *Job) Start() error {
 	l := j.current()
 	l.once.Do(func() {
-		started := make(chan struct{})
-		go j.live(l, sync.OnceFunc(func() { close(started) }))
+		go j.live(l)
 		select {
-		case <-started:
+		case <-l.started:
 		case <-l.done:
-			select {
-			case <-started:
-			default:
+			if !l.hasStarted() {
 				l.startErr = l.err
 			}
 		}
@@ -124,33 +151,33 @@ func (j *Job) Start() error {
 	return l.startErr
 }
 
-// abortGrace is how long an aborted job waits for user code that ignores its context.
-const abortGrace = time.Second
-
-// live runs the job to its end, and holds a stop to its deadline.
-func (j *Job) live(l *life, started func()) {
-	result := make(chan error, 1)
-	go func() { result <- j.run(l, started) }()
-	defer close(l.done)
-	defer func() { l.err = j.graph.End(l.err) }()
-	defer l.abort(nil)
-	var deadline <-chan time.Time
-	for stopping := l.stopping.Done(); ; {
-		select {
-		case l.err = <-result:
-			return
-		case <-stopping:
-			stopping, deadline = nil, time.After(j.cfg.StopTimeout)
-		case <-deadline:
-			if l.alive.Err() != nil {
-				l.err = context.Cause(l.alive)
-				return
-			}
-			l.abort(fmt.Errorf("dstream: the job did not finish its input within %v of the stop; see WithStopTimeout: %w",
-				j.cfg.StopTimeout, context.DeadlineExceeded))
-			deadline = time.After(abortGrace)
-		}
+func (l *life) hasStarted() bool {
+	select {
+	case <-l.started:
+		return true
+	default:
+		return false
 	}
+}
+
+// live runs the job to its end.
+func (j *Job) live(l *life) {
+	defer close(l.done)
+	defer l.abort(nil)
+	g := j.builder.Freeze()
+	j.mu.Lock()
+	if j.meters == nil {
+		j.meters = &worker.Meters{Operators: make([]graph.Counters, len(g.Vertices))}
+	}
+	m := &member{Job: j, life: l, graph: g, meters: j.meters, started: sync.OnceFunc(func() { close(l.started) })}
+	j.mu.Unlock()
+	if j.observer != nil {
+		j.observer.Starting(g, m.meters)
+		defer func() { j.observer.Ended(l.err) }()
+	}
+	result := make(chan error, 1)
+	go func() { result <- m.run() }()
+	l.err = redact.Error(j.await(l, result))
 }
 
 // Stop asks for a clean stop, and does not wait for it.
@@ -168,64 +195,4 @@ func (j *Job) Wait(ctx context.Context) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-}
-
-func (j *Job) run(l *life, started func()) error {
-	if err := j.graph.Freeze(); err != nil {
-		return err
-	}
-	system := j.cfg.System
-	if system == nil {
-		system = actor.NewActorSystem(actor.WithDeadLetterRequestLogging(false),
-			actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
-		defer system.Shutdown()
-	}
-	if j.cfg.Cluster != nil {
-		return j.runInCluster(l, system, started)
-	}
-	return j.runAlone(l, system, started)
-}
-
-func (j *Job) publish(l *life, run *graph.Run) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	l.run = run
-}
-
-// runAlone runs the job in this process.
-func (j *Job) runAlone(l *life, system *actor.ActorSystem, started func()) (err error) {
-	g := j.graph
-	unlock, err := lock(g.Storage)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, unlock()) }()
-
-	c := newCrew(l.alive, system, j.cfg, g)
-	defer func() { err = errors.Join(err, c.disband(err)) }()
-
-	plan, recovered, err := g.Resume(c.ctx)
-	if err != nil {
-		return err
-	}
-	run, err := g.Load(c.ctx, graph.Setup{Lifetime: c.ctx, Go: c.goroutines.Go, Plan: plan, Workers: g.Workers})
-	if err != nil {
-		return err
-	}
-	leader, err := claim(c.ctx, g, plan, recovered, run)
-	if err != nil {
-		return err
-	}
-	var epoch int64
-	if leader.Log != nil {
-		epoch = leader.Log.Epoch()
-	}
-	if err := c.begin(run, epoch); err != nil {
-		return err
-	}
-	j.publish(l, run)
-
-	node := c.spawnNode(run)
-	core := c.spawnLeader(run, leader, run.Outlook(plan.Manifest.Time), []nodePIDs{node})
-	return c.lead(l.stopping, begin{leaderPIDs: core, receivers: c.spawnReceivers(run, node, core.tracker), started: started})
 }

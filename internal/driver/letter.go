@@ -20,6 +20,8 @@ const (
 	ownerRole
 	trackerRole
 	schedulerRole
+	generatorRole
+	writerRole
 	blockManagerRole
 	executorRole
 	receiverRole // the node's first; the others follow
@@ -41,8 +43,12 @@ var kinds = []reflect.Type{
 	reflect.TypeFor[messages.AddBlock](), reflect.TypeFor[messages.BlockAdded](),
 	reflect.TypeFor[messages.SealBlocks](), reflect.TypeFor[messages.BlocksSealed](),
 	reflect.TypeFor[messages.RunTask](), reflect.TypeFor[messages.TaskFinished](),
-	reflect.TypeFor[messages.RemoveBlocks](), reflect.TypeFor[messages.ClearCheckpointData](),
-	reflect.TypeFor[call](), reflect.TypeFor[answer](), reflect.TypeFor[leave](),
+	reflect.TypeFor[messages.BuildBatch](), reflect.TypeFor[messages.BatchBuilt](),
+	reflect.TypeFor[messages.ClearMetadata](), reflect.TypeFor[messages.MetadataCleared](),
+	reflect.TypeFor[messages.EncodeState](), reflect.TypeFor[messages.StateEncoded](),
+	reflect.TypeFor[messages.WriteState](), reflect.TypeFor[messages.StateWritten](),
+	reflect.TypeFor[messages.ClearCheckpointData](), reflect.TypeFor[messages.CheckpointDataCleared](),
+	reflect.TypeFor[messages.RemoveBlocks](), reflect.TypeFor[leave](),
 }
 
 // decoding takes any bytes in a string, as a file's name may have them. The mesh bounds the size.
@@ -56,19 +62,12 @@ func encode(plainData any) []byte {
 // seal returns the letter with message. An error does not travel: it ends the job on the node that
 // has it, which then tells the others. So seal returns that instead.
 func seal(to, from role, message any) ([]byte, error) {
-	var err error
-	switch m := message.(type) {
-	case messages.TaskFinished:
-		err = m.Err
-	case messages.BlockAdded:
-		err = m.Err
-	}
 	kind := slices.Index(kinds, reflect.TypeOf(message))
 	if kind < 0 {
-		err = fmt.Errorf("dstream: a %T cannot be sent to another node", message)
+		return nil, fmt.Errorf("dstream: a %T cannot be sent to another node", message)
 	}
-	if err != nil {
-		return nil, err
+	if failure := reflect.ValueOf(message).FieldByName("Err"); failure.IsValid() && !failure.IsNil() {
+		return nil, failure.Interface().(error)
 	}
 	return encode(letter{To: to, From: from, Kind: uint(kind), Body: encode(message)}), nil
 }
@@ -87,5 +86,5 @@ func unseal(data []byte) (l letter, message any, err error) {
 
 // malformed is an outage, as something that the job waits for may have been lost.
 func malformed(round mesh.Round, from int, err error) error {
-	return mesh.Outagef("a malformed message from the node at %s: %w", round.Members()[from], err)
+	return mesh.Outagef("a malformed message from the node at %s: %w", address(round, from), err)
 }

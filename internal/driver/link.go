@@ -29,17 +29,26 @@ type place struct {
 
 func newLink(system *actor.ActorSystem, round mesh.Round, fail func(error)) *link {
 	return &link{
-		system: system, round: round, fail: fail,
+		system: system, round: round, fail: fail, direct: func(int, any) {},
 		served: map[role]*actor.PID{}, roles: map[string]role{}, proxies: map[place]*actor.PID{},
 	}
 }
 
-func (l *link) serve(r role, pid *actor.PID) { l.served[r], l.roles[pid.Id] = pid, r }
+// serve lets other nodes reach an actor of this one, and returns it.
+func (l *link) serve(r role, pid *actor.PID) *actor.PID {
+	l.served[r], l.roles[pid.Id] = pid, r
+	return pid
+}
 
-// proxy returns a local PID that stands for an actor of another node.
-func (l *link) proxy(node int, r role) *actor.PID {
+// pid returns an actor of any node. For one of another node, that is a local proxy.
+func (l *link) pid(node int, r role) *actor.PID {
+	if node == l.round.Self() {
+		return l.served[r]
+	}
 	registry, at := l.system.ProcessRegistry, place{node, r}
-	l.proxies[at], _ = registry.Add(proxy{l, at}, registry.NextId()) // the id is new
+	if l.proxies[at] == nil {
+		l.proxies[at], _ = registry.Add(proxy{l, at}, registry.NextId()) // the id is new
+	}
 	return l.proxies[at]
 }
 
@@ -52,27 +61,21 @@ type proxy struct {
 
 func (p proxy) SendUserMessage(_ *actor.PID, envelope any) {
 	_, message, sender := actor.UnwrapEnvelope(envelope)
-	p.send(p.role, p.roles[sender.GetId()], message, p.node, p.node+1)
+	p.send(p.role, p.roles[sender.GetId()], message, p.node)
 }
 
 func (proxy) SendSystemMessage(*actor.PID, any) {}
 func (proxy) Stop(*actor.PID)                   {}
 
-func (l *link) tell(node int, message any) { l.send(noRole, noRole, message, node, node+1) }
+func (l *link) tell(node int, message any) { l.send(noRole, noRole, message, node) }
 
-// tellAll is for the leader.
-func (l *link) tellAll(message any) { l.send(noRole, noRole, message, 1, l.round.Nodes()) }
-
-// send sends message to the nodes from first up to end.
-func (l *link) send(to, from role, message any, first, end int) {
+func (l *link) send(to, from role, message any, node int) {
 	data, err := seal(to, from, message)
 	if err != nil {
 		l.fail(err)
 		return
 	}
-	for node := first; node < end; node++ {
-		l.round.Send(node, data)
-	}
+	l.round.Send(node, data)
 }
 
 func (l *link) receive(from int, data []byte) {

@@ -10,49 +10,48 @@ import (
 	"github.com/millrace/millrace/messages"
 )
 
-// errFinished is why a run ends when nothing went wrong.
+// errFinished is why an epoch ends when nothing went wrong.
 var errFinished = errors.New("the job has stopped")
 
-// lead has the owner start the actors, and stop them when stopping ends or the input does. It
-// returns when the run is over.
-func (c *crew) lead(stopping context.Context, b begin) error {
-	c.root.Send(c.owner, b)
-	select {
-	case <-stopping.Done():
-		c.root.Send(c.owner, stop{})
-		<-c.ctx.Done()
-	case <-c.ctx.Done():
-	}
-	if err := context.Cause(c.ctx); !errors.Is(err, errFinished) {
-		return err
-	}
-	return nil
+type ownerConfig struct {
+	ctx context.Context // ends with the epoch
+	end context.CancelCauseFunc
+	// sources counts the job's inputs. One without a receiver, such as a queue, never ends.
+	sources  int
+	durable  bool
+	onCommit func(messages.Time) // may be nil
 }
 
+// The owner's own messages. Only the leader's gets begin and stop.
 type (
 	watch struct{ pid *actor.PID }
 	begin struct {
-		leaderPIDs
-		receivers []*actor.PID
-		started   func()
-		// handOver, if set, is offered a stop once the input is logged, and reports whether it takes it over.
-		handOver func() bool
+		tracker, generator, blockManager *actor.PID
+		receivers                        []*actor.PID // of all nodes
+		started, inputLogged             func()
+		// handsOver is asked, once the input is logged, whether other nodes go on.
+		handsOver func() bool
 	}
 	stop struct{}
 )
 
 // owner is the actor that the others report to. It starts the receivers and then the generator,
-// stops them in the same order, and ends the run at the first failure.
+// stops them in the same order, and ends the epoch at the first failure.
 type owner struct {
-	*crew
-	begin begin
+	ownerConfig
+	begin
 
-	starting int // receivers that have yet to answer
-	ended    int // streams whose input has ended
-	running  bool
-	asked    bool // to stop
-	limited  bool // the batch limit is reached
-	stopping bool
+	starting  int             // receivers that have yet to answer
+	ended     int             // streams whose input has ended
+	committed []messages.Time // whose blocks may not be gone yet
+	running   bool
+	asked     bool // to stop
+	limited   bool // the batch limit is reached
+	stopping  bool
+}
+
+func ownerProps(cfg ownerConfig) *actor.Props {
+	return actor.PropsFromProducer(func() actor.Actor { return &owner{ownerConfig: cfg} })
 }
 
 func (o *owner) Receive(ctx actor.Context) {
@@ -76,38 +75,34 @@ func (o *owner) Receive(ctx actor.Context) {
 	case messages.InputEnded:
 		o.ended++
 	case messages.BatchCommitted:
-		if o.cfg.OnCommit != nil {
-			o.cfg.OnCommit(m.Time)
+		if o.onCommit != nil {
+			o.committed = append(o.committed, m.Time)
+			ctx.Request(o.blockManager, messages.RemoveBlocks{Confirm: true})
 		}
+	case messages.BlocksRemoved:
+		o.onCommit(o.committed[0])
+		o.committed = o.committed[1:]
 	case stop:
 		o.asked = true
 	case messages.LastBatchDue:
 		o.asked, o.limited = true, true
 	case messages.ReceiversStopped:
-		if o.limited || o.inputEnded() || o.begin.handOver == nil || !o.begin.handOver() {
-			ctx.Request(o.begin.generator, messages.StopGenerator{Final: o.graph.Storage == nil || o.inputEnded()})
-		}
+		o.inputLogged()
+		request := messages.StopGenerator{Final: !o.durable || o.inputEnded()}
+		request.HandOver = !o.limited && !o.inputEnded() && o.handsOver()
+		ctx.Request(o.generator, request)
 	case messages.GeneratorStopped:
 		o.end(errFinished)
 	}
-	if !o.running && o.begin.generator != nil && o.starting == 0 {
+	if !o.running && o.generator != nil && o.starting == 0 {
 		o.running = true
-		ctx.Send(o.begin.generator, messages.StartGenerator{})
-		o.begin.started()
+		ctx.Send(o.generator, messages.StartGenerator{})
+		o.started()
 	}
 	if o.running && !o.stopping && (o.asked || o.inputEnded()) {
 		o.stopping = true
-		ctx.Request(o.begin.tracker, messages.StopReceivers{})
+		ctx.Request(o.tracker, messages.StopReceivers{})
 	}
 }
 
-// inputEnded reports whether every source has ended. One without a receiver, such as a queue, never does.
-func (o *owner) inputEnded() bool {
-	sources := 0
-	for _, n := range o.graph.Nodes() {
-		if len(n.Parents) == 0 {
-			sources++
-		}
-	}
-	return o.ended == sources
-}
+func (o *owner) inputEnded() bool { return o.ended == o.sources }

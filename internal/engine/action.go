@@ -4,151 +4,152 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"slices"
 
-	"github.com/millrace/millrace/internal/record"
+	"github.com/millrace/millrace/internal/engine/clone"
+	"github.com/millrace/millrace/internal/engine/raw"
 )
-
-// Foreach calls f, on the workers, with the chunks of each partition that is at home here.
-func (d *Data[T]) Foreach(ctx context.Context, op *Op, f func(t *Task, p int, chunk []T) error) error {
-	return d.Each(ctx, op, func(t *Task, p int) error {
-		return d.scan(t, p, func(chunk []T) error {
-			t.Enter(op, len(chunk))
-			return f(t, p, chunk)
-		})
-	})
-}
 
 // ForeachPartition calls f with each partition that is at home here, empty or not. If an error cuts
 // the records short, it cancels f's context, so that f does not commit half a partition.
-func ForeachPartition[T any](ctx context.Context, op *Op, d *Data[T], f func(context.Context, iter.Seq[T]) error) error {
+func ForeachPartition(ctx context.Context, op *Op, d *Data, f func(context.Context, Chunks) error) error {
 	return d.Each(ctx, op, func(t *Task, p int) error {
 		ctx, fail := context.WithCancelCause(t.Context)
 		defer fail(nil)
-		err := f(ctx, records(t, op, d, p, fail))
+		err := f(ctx, chunks(t, op, d, p, fail))
 		return cmp.Or(context.Cause(ctx), err)
 	})
 }
 
 // Collect returns all records in order, in a new slice, on every node.
-func Collect[T any](ctx context.Context, op *Op, d *Data[T]) ([]T, error) {
-	if d.env.Exchange != nil {
-		d = copyTo(op, d, d.env.Spread(d.env.Nodes()))
-	}
-	return collectHere(ctx, op, d)
+func Collect(ctx context.Context, op *Op, d *Data) (raw.Slice, error) {
+	return CollectHere(ctx, op, Broadcast(op, d))
 }
 
-// CollectOnLeader is Collect for the leader. The other nodes get nothing.
-func CollectOnLeader[T any](ctx context.Context, op *Op, d *Data[T]) ([]T, error) {
-	if d.env.Exchange != nil {
-		d = Gather(op, d)
+// CollectHere returns, in order and in a new slice, the records that are on this node.
+func CollectHere(ctx context.Context, op *Op, d *Data) (raw.Slice, error) {
+	parts, all := NewBuffers(d.Type, len(d.homes)), Buffer{typ: d.Type}
+	if err := fill(ctx, op, Summary(d, d.Type, d.scan), parts); err != nil {
+		return raw.Slice{}, err
 	}
-	return collectHere(ctx, op, d)
-}
-
-func collectHere[T any](ctx context.Context, op *Op, d *Data[T]) ([]T, error) {
-	parts := make([]Buffer[T], len(d.homes))
-	if err := Fill(ctx, op, d, parts); err != nil {
-		return nil, err
-	}
-	var all Buffer[T]
 	for p := range parts {
 		all.absorb(&parts[p])
 	}
-	return slices.Clip(all.Slice()), nil
+	return all.Slice(), nil
+}
+
+// Share takes one value for each partition, of which a node knows those at home with it, and returns all.
+func Share(ctx context.Context, op *Op, env *Env, homes []int, typ *raw.Type, values raw.Slice) (raw.Slice, error) {
+	if env.Exchange == nil {
+		return values, nil
+	}
+	return Collect(ctx, op, Source(env, typ, homes, func(_ *Task, p int, emit Emit) error { return emit(typ.Cut(values, p, p+1)) }))
 }
 
 // Take returns the first n records.
-func Take[T any](ctx context.Context, op *Op, d *Data[T], n int) ([]T, error) {
+func Take(ctx context.Context, op *Op, d *Data, n int) (raw.Slice, error) {
 	if n <= 0 {
-		return nil, nil
+		return raw.Slice{}, nil
 	}
 	if d.first != nil {
 		d = d.first(n)
 	}
 	records, err := Collect(ctx, op, limit(d, n))
-	return records[:min(n, len(records))], err
+	return d.Type.Cut(records, 0, min(n, records.Len)), err
 }
+
+var sum = NewReducer(func(a, b int) int { return a + b })
 
 // Count returns a collection of one record: the number of d's.
-func Count[T any](op *Op, d *Data[T]) *Data[int] {
-	return reduceEach(op, Gather(op, partitionSizes(op, d)), Sum)
+func Count(op *Op, d *Data) *Data {
+	return reduceEach(op, Gather(op, partitionSizes(op, d)), raw.Ref{}, sum)
 }
 
-// Reduce returns a collection of d's records merged into one, or none if d has none.
-func Reduce[T any](op *Op, d *Data[T], f func(T, T) T) *Data[T] {
-	return Cache(op, reduceEach(op, Gather(op, reduceEach(op, d, f)), f))
-}
-
-func reduceEach[T any](op *Op, d *Data[T], f func(T, T) T) *Data[T] {
-	fresh := Copier[T]() // f may change its first argument
-	return PerPartition(op, d, func(acc record.Optional[T], chunk []T) record.Optional[T] {
-		if !acc.Valid && len(chunk) > 0 {
-			acc, chunk = some(fresh(chunk[0])), chunk[1:]
-		}
-		for i := range chunk {
-			acc.Value = f(acc.Value, chunk[i])
-		}
-		return acc
-	}, func(acc record.Optional[T]) []T {
-		if !acc.Valid {
-			return nil
-		}
-		return one(acc.Value)
+func partitionSizes(op *Op, d *Data) *Data {
+	return PerPartition(op, d, raw.TypeFor[int](), func() Summarizer {
+		size := []int{0}
+		return Summarizer{func(chunk raw.Slice) { size[0] += chunk.Len }, func() raw.Slice { return raw.Erase(size) }}
 	})
 }
 
-// Fold is Reduce from a copy of zero in each partition, and once more for their results.
-func Fold[T any](op *Op, d *Data[T], zero T, f func(T, T) T) *Data[T] {
-	fresh := Copier[T]()
-	each := func(d *Data[T]) *Data[T] {
-		return MapPartitions(op, d, func(records iter.Seq[T]) iter.Seq[T] {
-			acc := fresh(zero)
-			for v := range records {
-				acc = f(acc, v)
-			}
-			return slices.Values(one(acc))
-		})
-	}
-	return each(Gather(op, each(d)))
+// Reduce returns a collection of d's records merged into one. If zero is not nil, each partition starts
+// from a copy of it, as does the merging of their results. Otherwise an empty d stays empty.
+func Reduce(op *Op, d *Data, zero raw.Ref, merge Reducer) *Data {
+	return Cache(op, reduceEach(op, Gather(op, reduceEach(op, d, zero, merge)), zero, merge))
 }
 
-// All yields d's records in order, computing no further ahead than a chunk. An error comes last.
-func All[T any](ctx context.Context, op *Op, d *Data[T]) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
+func reduceEach(op *Op, d *Data, zero raw.Ref, merge Reducer) *Data {
+	typ, fresh := d.Type, clone.Mutable(d.Type) // merge may change its first argument
+	return PerPartition(op, d, typ, func() Summarizer {
+		var acc raw.Slice
+		start := func(from raw.Ref) {
+			typ.Move(typ.Push(&acc), from)
+			fresh.One(acc.Data)
+		}
+		if !zero.IsNil() {
+			start(zero)
+		}
+		step := func(chunk raw.Slice) {
+			if acc.Len == 0 && chunk.Len > 0 {
+				start(chunk.Data)
+				chunk = typ.Cut(chunk, 1, chunk.Len)
+			}
+			if chunk.Len > 0 {
+				merge(acc.Data, typ.Column(chunk, 0))
+			}
+		}
+		return Summarizer{step, func() raw.Slice { return acc }}
+	})
+}
+
+// allChunks yields d's chunks in order, computing no further ahead than one. It then sets *failure.
+//
+//go:noinline
+func allChunks(ctx context.Context, op *Op, d *Data, failure *error) Chunks {
+	return func(yield func(raw.Slice) bool) {
 		var err error
 		// The scan runs as a coroutine so that a panic in the caller's loop is not taken for one of its own.
-		next, stop := iter.Pull(func(yield func([]T) bool) {
-			all := d
-			if d.env.Exchange != nil {
-				all = copyTo(op, d, d.env.Spread(d.env.Nodes()))
-			}
-			if err = all.prepare(ctx); err != nil {
-				return
-			}
+		next, stop := iter.Pull(func(yield func(raw.Slice) bool) {
+			all := Broadcast(op, d)
+			err = all.prepare(ctx)
 			for p := 0; p < len(all.homes) && err == nil; p++ {
-				if all.homes[p] == d.env.Self() {
-					d.env.run(ctx, op, func(e error) { err = e }, func(t *Task) error {
-						return all.scan(t, p, func(chunk []T) error {
-							if !yield(chunk) {
-								return errEnough
-							}
-							return nil
-						})
-					})
+				if !d.env.Here(all.homes[p]) {
+					continue
 				}
+				d.env.run(ctx, op, func(e error) { err = e }, func(t *Task) error {
+					return all.scan(t, p, func(chunk raw.Slice) error {
+						if !yield(chunk) {
+							return errEnough
+						}
+						return nil
+					})
+				})
 			}
 		})
 		defer stop()
 		for chunk, ok := next(); ok; chunk, ok = next() {
-			for i := range chunk {
-				if !yield(chunk[i], nil) {
-					return
-				}
+			if !yield(chunk) {
+				return
 			}
 		}
-		if err != nil {
-			yield(*new(T), err)
-		}
+		*failure = err
 	}
+}
+
+// OnLeaderAlone returns, on the leader, d as a collection that involves no other node, and elsewhere nil.
+// How it is cut depends on the layout alone.
+func OnLeaderAlone(ctx context.Context, op *Op, d *Data) (*Data, error) {
+	env := d.env
+	if env.Nodes > 1 {
+		records, err := CollectHere(ctx, op, ToLeader(op, d))
+		if err != nil || env.Self() != 0 {
+			return nil, err
+		}
+		return FromSlice(env.Alone(), d.Type, records), nil
+	}
+	if err := d.prepare(ctx); err != nil || env.Self() != 0 {
+		return nil, err
+	}
+	alone := &Data{Type: d.Type, placement: d.placement, prepare: ready, scan: d.scan, stored: d.stored}
+	alone.env = env.Alone()
+	return alone, nil
 }

@@ -13,6 +13,9 @@ var opsMade atomic.Uint64
 // Activity follows the tasks of an environment: where they are now, and how long they took.
 // It is safe for concurrent use.
 type Activity struct {
+	// Timed says that operators count their records and time. Set it before the first task.
+	Timed bool
+
 	mu      sync.Mutex
 	tasks   []*Task
 	since   time.Time // when tasks last became non-empty
@@ -71,12 +74,15 @@ func (a *Activity) begin(t *Task) {
 	if a == nil {
 		return
 	}
-	start := time.Now()
-	t.watch = newStopwatch(t.op, func() time.Duration { return time.Since(start) })
-	t.seen.Store(t.op)
+	var start time.Time
+	if a.Timed {
+		start = time.Now()
+		t.watch = newStopwatch(t.op, func() time.Duration { return time.Since(start) })
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.tasks = append(a.tasks, t); len(a.tasks) == 1 {
+	a.tasks = append(a.tasks, t)
+	if len(a.tasks) == 1 {
 		a.since = start
 	}
 }
@@ -85,16 +91,19 @@ func (a *Activity) end(t *Task) {
 	if a == nil {
 		return
 	}
-	tallies := t.watch.stop()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.tasks = slices.DeleteFunc(a.tasks, func(other *Task) bool { return other == t }); len(a.tasks) == 0 {
+	a.tasks = slices.DeleteFunc(a.tasks, func(other *Task) bool { return other == t })
+	if t.watch == nil {
+		return
+	}
+	if len(a.tasks) == 0 {
 		a.busy += time.Since(a.since)
 	}
 	if a.spent == nil {
 		a.spent = map[*Op]time.Duration{}
 	}
-	for _, c := range tallies {
+	for _, c := range t.watch.stop() {
 		c.op.Records.Add(int64(c.records))
 		a.spent[a.owner(c.op)] += c.spent
 	}

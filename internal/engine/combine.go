@@ -3,182 +3,137 @@ package engine
 import (
 	"context"
 
-	"github.com/millrace/millrace/internal/engine/clone"
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/engine/table"
 )
 
-// ReduceByKey merges each key's values with f, before the shuffle and after it.
-func ReduceByKey[K comparable, V any](op *Op, d *Data[Pair[K, V]], f func(V, V) V) *Data[Pair[K, V]] {
-	if fresh := clone.Mutable[V](); fresh != nil {
-		return CombineByKey(op, d, fresh, f, f) // f may change its first argument, which others may read
+// Combining says how each key's values are folded into one, before the shuffle and after it.
+type Combining struct {
+	Key   *table.Key
+	Value *raw.Type // what they are folded into
+
+	add, merge table.Folder
+	counts     bool // the records are keys, each with the value 1
+}
+
+var sumFolder = table.NewFolder(nil, func(a, b int) int { return a + b })
+
+// Counting returns the combining that counts the occurrences of each record.
+func Counting(key *table.Key) Combining {
+	return Combining{Key: key, Value: raw.TypeFor[int](), add: sumFolder, merge: sumFolder, counts: true}
+}
+
+// Merging returns the combining for pairs that c has made.
+func (c Combining) Merging() Combining {
+	c.add, c.counts = c.merge, false
+	return c
+}
+
+// Cargo returns what the combining sends between nodes, which is also what it puts out.
+func (c Combining) Cargo() Cargo { return Cargo{Type: raw.PairOf(c.Key.Type, c.Value), Key: c.Key} }
+
+// Apply returns one pair for each key of d.
+func (c Combining) Apply(op *Op, d *Data) *Data {
+	run := combiner{Combining: c, op: op, in: Compact(d), cargo: c.Cargo()} // the fewer tables, the more they combine
+	compute := run.shuffle
+	if parts := d.env.Parts(); parts == 1 || run.in.keyed && !c.counts && len(run.in.homes) == parts {
+		compute = run.inPlace
 	}
-	return combine(op, d, func(c *table.Combiner[K, V], chunk []Pair[K, V]) { c.Reduce(chunk, f) }, f)
+	return KeyedStage(op, d.env, c.Key, run.cargo.Type, compute)
 }
 
-// CombineByKey folds each key's values into a C in every partition, and merges those.
-func CombineByKey[K comparable, V, C any](op *Op, d *Data[Pair[K, V]],
-	create func(V) C, add func(C, V) C, merge func(C, C) C,
-) *Data[Pair[K, C]] {
-	return combine(op, d, func(c *table.Combiner[K, C], chunk []Pair[K, V]) { table.Fold(c, chunk, create, add) }, merge)
-}
-
-// AggregateByKey is CombineByKey from a copy of zero.
-func AggregateByKey[K comparable, V, C any](op *Op, d *Data[Pair[K, V]],
-	zero C, add func(C, V) C, merge func(C, C) C,
-) *Data[Pair[K, C]] {
-	fresh := Copier[C]()
-	return CombineByKey(op, d, func(v V) C { return add(fresh(zero), v) }, add, merge)
-}
-
-// Copier returns a function that copies a value so that changing the copy leaves it as it was.
-func Copier[T any]() func(T) T {
-	if f := clone.Mutable[T](); f != nil {
-		return f
-	}
-	return func(v T) T { return v }
-}
-
-// GroupByKey gathers each key's values, in order.
-func GroupByKey[K comparable, V any](op *Op, d *Data[Pair[K, V]]) *Data[Pair[K, []V]] {
-	return CombineByKey(op, d, one[V], func(all []V, v V) []V { return append(all, v) }, concat[V])
-}
-
-// CountByValue counts the occurrences of each record.
-func CountByValue[T comparable](op *Op, d *Data[T]) *Data[Pair[T, int]] {
-	return ReduceByKey(op, Ones(d), Sum)
-}
-
-// Ones pairs each record with 1.
-func Ones[T any](d *Data[T]) *Data[Pair[T, int]] {
-	return unrecorded(d, func(v T) Pair[T, int] { return Pair[T, int]{Key: v, Value: 1} })
-}
-
-// Sum adds two counts.
-func Sum(a, b int) int { return a + b }
-
-// Distinct drops repeated records.
-func Distinct[T comparable](op *Op, d *Data[T]) *Data[T] {
-	return Keys(CountByValue(op, d))
-}
-
-// Keys drops the values.
-func Keys[K, V any](d *Data[Pair[K, V]]) *Data[K] {
-	return unrecorded(d, func(p Pair[K, V]) K { return p.Key })
-}
-
-// Values drops the keys.
-func Values[K, V any](d *Data[Pair[K, V]]) *Data[V] {
-	return unrecorded(d, func(p Pair[K, V]) V { return p.Value })
-}
-
-// unrecorded is Map for a step of our own inside an operator, which counts no records.
-func unrecorded[T, U any](d *Data[T], f func(T) U) *Data[U] {
-	return Narrow(d, func(t *Task, p int, emit Emit[U]) error {
-		var out []U
-		return d.scan(t, p, func(chunk []T) error {
-			if cap(out) < len(chunk) {
-				out = make([]U, len(chunk))
-			}
-			return emit(mapChunk(out[:len(chunk)], chunk, f))
-		})
-	})
-}
-
-// combiner is one run of a combining shuffle.
-type combiner[K comparable, V, C any] struct {
+// combiner is one run of a combining.
+type combiner struct {
+	Combining
 	op    *Op
-	in    *Data[Pair[K, V]]
-	add   func(*table.Combiner[K, C], []Pair[K, V])
-	merge func(C, C) C
+	in    *Data
+	cargo Cargo
 }
 
-// cell is what one partition has for one of the next stage.
-type cell[K comparable, C any] struct {
-	local  *table.Bucket[K, C] // if it was combined on this node
-	remote []Pair[K, C]
-}
+func (c combiner) kind(bucket bool) spareKind { return spareKind{c.Key.Type, c.Value, bucket} }
 
-func combine[K comparable, V, C any](op *Op, d *Data[Pair[K, V]],
-	add func(*table.Combiner[K, C], []Pair[K, V]), merge func(C, C) C,
-) *Data[Pair[K, C]] {
-	env := d.env
-	d = Compact(d) // the fewer tables, the more they combine
-	c := combiner[K, V, C]{op, d, add, merge}
-	if env.Parts() == 1 || d.keyed && len(d.homes) == env.Parts() {
-		return Keyed(Stage(env, d.homes, c.inPlace))
+// withTable lends f a table, which it must leave empty unless it fails.
+func (c combiner) withTable(f func(*table.Combiner) error) error {
+	tab := borrow(c.in.env, c.kind(false), func() *table.Combiner { return table.NewCombiner(c.Key, c.Value) })
+	if err := f(tab); err != nil {
+		return err
 	}
-	return Keyed(Stage(env, env.Spread(env.Parts()), c.shuffle))
+	c.in.env.giveBack(c.kind(false), tab)
+	return nil
 }
+
+var one = 1
 
 // fill combines each partition in a table, which finish must leave empty.
-func (c combiner[K, V, C]) fill(ctx context.Context, finish func(p int, tab *table.Combiner[K, C])) error {
+func (c combiner) fill(ctx context.Context, finish func(p int, tab *table.Combiner)) error {
+	typ := c.in.Type
+	values := func(chunk raw.Slice) raw.Column { return raw.Column{First: raw.RefOf(&one), Len: chunk.Len} }
+	if !c.counts {
+		offset := typ.Field("Value").Offset
+		values = func(chunk raw.Slice) raw.Column { return typ.Column(chunk, offset) }
+	}
 	return c.in.Each(ctx, c.op, func(t *Task, p int) error {
-		tab := borrow(c.in.env, table.NewCombiner[K, C])
-		err := c.in.scan(t, p, func(chunk []Pair[K, V]) error {
-			t.Enter(c.op, len(chunk))
-			c.add(tab, chunk)
-			return nil
+		return c.withTable(func(tab *table.Combiner) error {
+			err := c.in.scan(t, p, func(chunk raw.Slice) error {
+				t.Enter(c.op, chunk.Len)
+				tab.Fold(typ.Column(chunk, 0), values(chunk), c.add)
+				return nil
+			})
+			if err == nil {
+				t.Enter(c.op, 0)
+				finish(p, tab)
+			}
+			return err
 		})
-		if err == nil {
-			t.Enter(c.op, 0)
-			finish(p, tab)
-			giveBack(c.in.env, tab)
-		}
-		return err
 	})
-}
-
-func drain[K comparable, C any](tab *table.Combiner[K, C], to *Buffer[Pair[K, C]]) {
-	to.Keep(Origin{}, tab.Drain(make([]Pair[K, C], 0, tab.Len())))
 }
 
 // inPlace serves input whose keys are where they belong.
-func (c combiner[K, V, C]) inPlace(ctx context.Context, parts []Buffer[Pair[K, C]]) error {
-	return c.fill(ctx, func(p int, tab *table.Combiner[K, C]) { drain(tab, &parts[p]) })
+func (c combiner) inPlace(ctx context.Context, parts []Buffer) error {
+	return c.fill(ctx, func(p int, tab *table.Combiner) { parts[p].Keep(Origin{}, tab.Drain()) })
 }
 
-func (c combiner[K, V, C]) shuffle(ctx context.Context, parts []Buffer[Pair[K, C]]) error {
+func (c combiner) shuffle(ctx context.Context, parts []Buffer) error {
 	env, homes := c.in.env, c.in.env.Spread(len(parts))
-	cells := make([][]cell[K, C], len(c.in.homes))
-	for from := range cells {
-		cells[from] = make([]cell[K, C], len(parts))
+	// What a partition has for one on the same node stays in a bucket. The rest travels as pairs.
+	buckets, travelling := make([][]*table.Bucket, len(c.in.homes)), make([][]Buffer, len(c.in.homes))
+	for from := range travelling {
+		travelling[from] = NewBuffers(c.cargo.Type, len(parts))
 	}
-	release := func(b *table.Bucket[K, C]) {
+	release := func(b *table.Bucket) {
 		b.Reset()
-		giveBack(env, b)
+		env.giveBack(c.kind(true), b)
 	}
-	err := c.fill(ctx, func(from int, tab *table.Combiner[K, C]) {
-		buckets := make([]*table.Bucket[K, C], len(parts))
-		for to := range buckets {
-			buckets[to] = borrow(env, func() *table.Bucket[K, C] { return new(table.Bucket[K, C]) })
-			cells[from][to].local = buckets[to]
+	err := c.fill(ctx, func(from int, tab *table.Combiner) {
+		for range parts {
+			buckets[from] = append(buckets[from], borrow(env, c.kind(true), func() *table.Bucket { return new(table.Bucket) }))
 		}
-		tab.Split(buckets)
+		tab.Split(buckets[from])
+		for to, b := range buckets[from] {
+			if !env.Here(homes[to]) {
+				travelling[from][to].Keep(Origin{}, b.Pairs())
+				release(b)
+			}
+		}
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		err = transfer(ctx, c.op, env, c.cargo, c.in.homes, homes, travelling)
 	}
-	err = transfer(ctx, c.op, env, pairWire[K, C], c.in.homes, homes,
-		func(from, to int) []Pair[K, C] {
-			defer release(cells[from][to].local)
-			return cells[from][to].local.AppendTo(nil)
-		},
-		func(from, to int, pairs []Pair[K, C]) { cells[from][to].remote = pairs })
 	if err != nil {
 		return err
 	}
 	return env.Each(ctx, c.op, homes, func(_ *Task, to int) error {
-		tab := borrow(env, table.NewCombiner[K, C])
-		for from := range cells {
-			if cell := cells[from][to]; cell.local != nil {
-				tab.Merge(cell.local, c.merge)
-				release(cell.local)
-			} else {
-				tab.Reduce(cell.remote, c.merge)
+		return c.withTable(func(tab *table.Combiner) error {
+			for from, local := range buckets {
+				if local == nil {
+					tab.MergePairs(travelling[from][to].Slice(), c.merge)
+					continue
+				}
+				tab.Merge(local[to], c.merge)
+				release(local[to])
 			}
-		}
-		drain(tab, &parts[to])
-		giveBack(env, tab)
-		return nil
+			parts[to].Keep(Origin{}, tab.Drain())
+			return nil
+		})
 	})
 }

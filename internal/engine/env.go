@@ -4,15 +4,19 @@
 // cache-sized chunks from operator to operator. A chunk is borrowed: its receiver may neither
 // change nor keep the slice. Wide operators run in prepare, once, and store their result.
 //
+// Records have no static type here. Only the loops that call a user's function are generic, and they
+// are all in loops.go, because generic code is compiled again in every user's build.
+//
 // On several nodes, every node builds the same lineage and makes the same calls in the same order.
 // Each computes the partitions that are at home with it, and they meet in [Exchange.Swap].
 package engine
 
 import (
 	"context"
-	"reflect"
 	"runtime"
 	"sync"
+
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
 // Exchange connects the nodes of one epoch.
@@ -25,22 +29,32 @@ type Exchange interface {
 	Swap(ctx context.Context, out [][]byte) (in [][]byte, err error)
 }
 
+// Layout says how collections are cut: into Workers partitions for each of Nodes homes. Results depend
+// on the layout alone, and not on how many nodes and threads compute them.
+type Layout struct{ Nodes, Workers int }
+
 // Env is where collections are computed.
 type Env struct {
-	Workers  int       // on each node
-	Exchange Exchange  // nil in one process
-	Activity *Activity // nil unless operators count their records and time
-	Job      bool      // false for collections that stand alone
+	Layout
+	Threads  int       // how many tasks run at a time
+	Exchange Exchange  // nil on a single node
+	Activity *Activity // nil for collections that stand alone, outside a job
 
 	mu    sync.Mutex
-	spare map[reflect.Type][]any // tables that a job's next batch can use again
+	round round
+	spare map[spareKind][]any // tables that a job's next batch can use again
 }
 
 // Standalone returns the environment of collections that belong to no job.
-func Standalone() *Env { return &Env{Workers: runtime.GOMAXPROCS(0)} }
+func Standalone() *Env {
+	cores := runtime.GOMAXPROCS(0)
+	return &Env{Layout: Layout{Nodes: 1, Workers: cores}, Threads: cores}
+}
 
-// Nodes returns the number of nodes.
-func (e *Env) Nodes() int {
+func (e *Env) inJob() bool { return e.Activity != nil }
+
+// Hosts returns the number of nodes that share the work.
+func (e *Env) Hosts() int {
 	if e.Exchange == nil {
 		return 1
 	}
@@ -55,31 +69,39 @@ func (e *Env) Self() int {
 	return e.Exchange.Self()
 }
 
-// Parts returns the number of partitions that keys are dealt to.
-func (e *Env) Parts() int { return e.Workers * e.Nodes() }
+// host returns the node that computes the partitions of a home.
+func (e *Env) host(home int) int { return home % e.Hosts() }
 
-// Spread returns the homes of n partitions, dealt evenly to the nodes in runs.
+// Here reports whether this node computes the partitions of a home.
+func (e *Env) Here(home int) bool { return e.host(home) == e.Self() }
+
+// Parts returns the number of partitions that keys are dealt to.
+func (e *Env) Parts() int { return e.Workers * e.Nodes }
+
+// Spread returns the homes of n partitions, dealt evenly in runs.
 func (e *Env) Spread(n int) []int {
 	homes := make([]int, n)
 	for p := range homes {
-		homes[p] = p * e.Nodes() / n
+		homes[p] = p * e.Nodes / n
 	}
 	return homes
 }
 
 // Alone returns an environment like e that involves no other node.
 func (e *Env) Alone() *Env {
-	if e.Exchange == nil {
-		return e
-	}
-	return &Env{Workers: e.Workers, Job: e.Job}
+	return &Env{Layout: Layout{Nodes: 1, Workers: e.Workers}, Threads: e.Threads, Activity: e.Activity}
+}
+
+// spareKind tells apart the things that are kept for reuse: combiners and buckets, by their types.
+type spareKind struct {
+	key, value *raw.Type
+	bucket     bool
 }
 
 // borrow returns a *T that was given back earlier, or else a fresh one.
-func borrow[T any](e *Env, fresh func() *T) *T {
+func borrow[T any](e *Env, kind spareKind, fresh func() *T) *T {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	kind := reflect.TypeFor[T]()
 	spare := e.spare[kind]
 	if len(spare) == 0 {
 		return fresh()
@@ -89,15 +111,14 @@ func borrow[T any](e *Env, fresh func() *T) *T {
 }
 
 // giveBack keeps an emptied v for a later batch. No more are kept than were once in use together.
-func giveBack[T any](e *Env, v *T) {
-	if !e.Job {
+func (e *Env) giveBack(kind spareKind, v any) {
+	if !e.inJob() {
 		return
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.spare == nil {
-		e.spare = map[reflect.Type][]any{}
+		e.spare = map[spareKind][]any{}
 	}
-	kind := reflect.TypeFor[T]()
 	e.spare[kind] = append(e.spare[kind], v)
 }

@@ -2,164 +2,158 @@ package engine
 
 import (
 	"context"
-	"slices"
 
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/engine/table"
-	"github.com/millrace/millrace/internal/record"
 )
 
+// Joining says how two collections of pairs are joined.
+type Joining struct {
+	Key  *table.Key
+	Type *raw.Type // of its results: a pair whose value is a record.Joined
+	// KeepLeft and KeepRight say whether the values of that side are kept when the other has none.
+	// The other side of a result is then a record.Optional.
+	KeepLeft, KeepRight bool
+	// Groups says that a result has a slice of all its key's values on each side.
+	Groups bool
+}
+
+// Side is the place of one side's value in the result of a join.
+type Side struct {
+	raw.Field
+	valid uintptr // the offset of the flag that says it is there; 0 if it always is
+}
+
+// SideOf returns the side of a record.Joined, which lies at offset in a result.
+func SideOf(joined *raw.Type, offset uintptr, name string, optional bool) Side {
+	s := Side{Field: joined.Field(name)}
+	s.Offset += offset
+	if optional {
+		s.valid, s.Type = s.Offset+s.Field.Field("Valid").Offset, s.Field.Field("Value").Type
+	}
+	return s
+}
+
+// Set copies a value into a result.
+func (s Side) Set(result, value raw.Ref) {
+	s.Move(s.In(result), value)
+	if s.valid != 0 {
+		*raw.At[bool](result.Add(s.valid)) = true
+	}
+}
+
+// Apply joins two collections. One that stands alone, beside one of a job, is the one that is indexed.
+func (j Joining) Apply(op *Op, left, right *Data) *Data {
+	joined := j.Type.Field("Value")
+	streamed := SideOf(joined.Type, joined.Offset, "Left", j.KeepRight && !j.Groups)
+	indexed := SideOf(joined.Type, joined.Offset, "Right", j.KeepLeft && !j.Groups)
+	keepStreamed, keepIndexed := j.KeepLeft, j.KeepRight
+	if !left.env.inJob() && right.env.inJob() {
+		left, right, streamed, indexed, keepStreamed, keepIndexed = right, left, indexed, streamed, keepIndexed, keepStreamed
+	}
+	if j.Groups {
+		left = GroupByKey(op, j.Key, left)
+	}
+	value, element := left.Type.Field("Value"), right.Type.Field("Value").Type
+	// pairUp puts out the results of a key. Its record is nil if only the index has that key.
+	pairUp := func(out *Emitter, key, record raw.Ref, partners raw.Slice) {
+		add := func() raw.Ref {
+			result := out.Add()
+			j.Key.Move(result, key)
+			if !record.IsNil() {
+				streamed.Set(result, value.In(record))
+			}
+			return result
+		}
+		switch {
+		case j.Groups:
+			*raw.At[raw.Slice](indexed.In(add())) = element.Clone(partners) // users may sort it
+		case partners.Len == 0 && keepStreamed:
+			add()
+		default:
+			for i := range partners.Len {
+				indexed.Set(add(), element.At(partners, i))
+			}
+		}
+	}
+	return probe(op, j.Key, j.Type, left, right, keepIndexed, pairUp)
+}
+
+// SubtractByKey keeps the left pairs whose key right does not have.
+func SubtractByKey(op *Op, key *table.Key, left, right *Data) *Data {
+	return probe(op, key, left.Type, left, right, false, func(out *Emitter, _, record raw.Ref, partners raw.Slice) {
+		if partners.Len == 0 {
+			left.Type.Move(out.Add(), record)
+		}
+	})
+}
+
+// Distinct drops repeated records.
+func Distinct(op *Op, key *table.Key, d *Data) *Data {
+	return Project(op, Counting(key).Apply(op, d), "Key")
+}
+
+// Intersection keeps the records that both have, once each.
+func Intersection(op *Op, key *table.Key, a, b *Data) *Data {
+	a, b = Counting(key).Apply(op, a), Counting(key).Apply(op, b)
+	out := probe(op, key, key.Type, a, b, false, func(out *Emitter, k, _ raw.Ref, partners raw.Slice) {
+		if partners.Len > 0 {
+			key.Move(out.Add(), k)
+		}
+	})
+	out.keyed = false
+	return out
+}
+
 // probe streams left past an index of right. Each left record goes to match with its key's right
-// values, if any. If unmatched is set, it then gets the right keys that left does not have.
-func probe[K comparable, L, R, O any](op *Op, left *Data[Pair[K, L]], right *Data[Pair[K, R]],
-	match func(dst []Pair[K, O], l Pair[K, L], r []R) []Pair[K, O],
-	unmatched func(dst []Pair[K, O], r Pair[K, []R]) []Pair[K, O],
-) *Data[Pair[K, O]] {
+// values, if any. With unmatched, match then gets the right keys that left does not have, with no record.
+func probe(op *Op, key *table.Key, typ *raw.Type, left, right *Data, unmatched bool,
+	match func(out *Emitter, key, record raw.Ref, partners raw.Slice),
+) *Data {
 	env := shared(left.env, right.env)
-	left = PartitionByKey(op, In(env, left))
-	x := indexOf(op, right, env.Parts())
-	out := Narrow(left, func(t *Task, p int, emit Emit[Pair[K, O]]) error {
-		right := &x.parts[p]
+	left = PartitionByKey(op, key, In(env, left), false)
+	x, order := indexOf(op, key, right, env.Parts()), &ranking{inputs: []*Data{left, right}, steps: left.steps() + 1}
+	results := Narrow(left, typ, func(t *Task, p int, emit Emit) error {
+		right, out := &x.parts[p], NewEmitter(t, op, typ, emit)
 		var seen []bool
-		if unmatched != nil {
+		if unmatched {
 			seen = make([]bool, right.keys.Len())
 		}
-		var found []int32 // the entries of the chunk's keys
-		next := 0
-		lookedUp := Narrow(left, func(t *Task, p int, emit Emit[Pair[K, L]]) error {
-			return left.scan(t, p, func(chunk []Pair[K, L]) error {
-				t.Enter(op, 0)
-				found, next = table.FindAll(right.keys, chunk, found[:0]), 0
-				return emit(chunk)
-			})
-		})
-		err := FlatMapAppend(op, lookedUp, func(dst []Pair[K, O], l Pair[K, L]) []Pair[K, O] {
-			at := int(found[next])
-			if next++; seen != nil && at >= 0 {
-				seen[at] = true
+		var found []int32
+		err := left.scan(t, p, func(chunk raw.Slice) error {
+			t.Enter(op, chunk.Len)
+			found = right.keys.FindAll(left.Type.Column(chunk, 0), found[:0])
+			for i, at := range found {
+				if unmatched && at >= 0 {
+					seen[at] = true
+				}
+				record := left.Type.At(chunk, i)
+				match(out, record, record, right.at(int(at)))
+				if out.err != nil {
+					break
+				}
 			}
-			return match(dst, l, right.at(at))
-		}).scan(t, p, emit)
-		if err != nil || unmatched == nil {
+			return out.Flush()
+		})
+		if err != nil || !unmatched {
 			return err
 		}
-		t.Enter(op, 0)
-		var rest []Pair[K, O]
-		for at, r := range right.keys.All() {
-			if !seen[at] {
-				rest = unmatched(rest, Pair[K, []R]{Key: r.Key, Value: right.at(at)})
+		out.ranked = order.on && len(left.homes) > 1
+		return out.settle(order, key, func(out *Emitter) {
+			for at := range seen {
+				if !seen[at] {
+					out.About(right.keys.Key(at))
+					match(out, right.keys.Key(at), raw.Ref{}, right.at(at))
+				}
 			}
-		}
-		return EmitAll(t, rest, emit)
+		})
 	})
-	out.prepare = func(ctx context.Context) error {
+	results.prepare = Once(func(ctx context.Context) error {
+		order.begin()
 		if err := left.prepare(ctx); err != nil {
 			return err
 		}
 		return x.build(ctx)
-	}
-	return Keyed(out)
-}
-
-// join pairs each key's left and right values through row. keepLeft and keepRight say whether the
-// values of that side are kept when the other has none.
-func join[K comparable, L, R, O any](op *Op, left *Data[Pair[K, L]], right *Data[Pair[K, R]], keepLeft, keepRight bool,
-	row func(record.Optional[L], record.Optional[R]) O,
-) *Data[Pair[K, O]] {
-	if isStatic(left.env, right.env) {
-		return joinOnRight(op, right, left, keepRight, keepLeft, func(r record.Optional[R], l record.Optional[L]) O { return row(l, r) })
-	}
-	return joinOnRight(op, left, right, keepLeft, keepRight, row)
-}
-
-// isStatic reports whether a stands alone while b is a job's, which makes a the side to index.
-func isStatic(a, b *Env) bool { return !a.Job && b.Job }
-
-func joinOnRight[K comparable, L, R, O any](op *Op, left *Data[Pair[K, L]], right *Data[Pair[K, R]], keepLeft, keepRight bool,
-	row func(record.Optional[L], record.Optional[R]) O,
-) *Data[Pair[K, O]] {
-	pairUp := func(dst []Pair[K, O], key K, l record.Optional[L], values []R) []Pair[K, O] {
-		for _, r := range values {
-			dst = append(dst, Pair[K, O]{Key: key, Value: row(l, some(r))})
-		}
-		return dst
-	}
-	var unmatched func([]Pair[K, O], Pair[K, []R]) []Pair[K, O]
-	if keepRight {
-		unmatched = func(dst []Pair[K, O], r Pair[K, []R]) []Pair[K, O] {
-			return pairUp(dst, r.Key, record.Optional[L]{}, r.Value)
-		}
-	}
-	return probe(op, left, right, func(dst []Pair[K, O], l Pair[K, L], values []R) []Pair[K, O] {
-		if len(values) == 0 && keepLeft {
-			return append(dst, Pair[K, O]{Key: l.Key, Value: row(some(l.Value), record.Optional[R]{})})
-		}
-		return pairUp(dst, l.Key, some(l.Value), values)
-	}, unmatched)
-}
-
-func some[T any](v T) record.Optional[T] { return record.Optional[T]{Value: v, Valid: true} }
-
-func joined[L, R any](l L, r R) record.Joined[L, R] { return record.Joined[L, R]{Left: l, Right: r} }
-
-// Join is the inner join.
-func Join[K comparable, L, R any](op *Op, left *Data[Pair[K, L]], right *Data[Pair[K, R]]) *Data[Pair[K, record.Joined[L, R]]] {
-	return join(op, left, right, false, false, func(l record.Optional[L], r record.Optional[R]) record.Joined[L, R] {
-		return joined(l.Value, r.Value)
 	})
-}
-
-// LeftOuterJoin also keeps the left values that have no partner.
-func LeftOuterJoin[K comparable, L, R any](op *Op, left *Data[Pair[K, L]], right *Data[Pair[K, R]],
-) *Data[Pair[K, record.Joined[L, record.Optional[R]]]] {
-	return join(op, left, right, true, false, func(l record.Optional[L], r record.Optional[R]) record.Joined[L, record.Optional[R]] {
-		return joined(l.Value, r)
-	})
-}
-
-// RightOuterJoin also keeps the right values that have no partner.
-func RightOuterJoin[K comparable, L, R any](op *Op, left *Data[Pair[K, L]], right *Data[Pair[K, R]],
-) *Data[Pair[K, record.Joined[record.Optional[L], R]]] {
-	return join(op, left, right, false, true, func(l record.Optional[L], r record.Optional[R]) record.Joined[record.Optional[L], R] {
-		return joined(l, r.Value)
-	})
-}
-
-// FullOuterJoin also keeps the values of either side that have no partner.
-func FullOuterJoin[K comparable, L, R any](op *Op, left *Data[Pair[K, L]], right *Data[Pair[K, R]],
-) *Data[Pair[K, record.Joined[record.Optional[L], record.Optional[R]]]] {
-	return join(op, left, right, true, true, joined[record.Optional[L], record.Optional[R]])
-}
-
-// CoGroup gathers each key's values on both sides.
-func CoGroup[K comparable, L, R any](op *Op, left *Data[Pair[K, L]], right *Data[Pair[K, R]]) *Data[Pair[K, record.Joined[[]L, []R]]] {
-	if isStatic(left.env, right.env) {
-		return coGroupOnRight(op, right, left, func(r []R, l []L) record.Joined[[]L, []R] { return joined(l, r) })
-	}
-	return coGroupOnRight(op, left, right, joined[[]L, []R])
-}
-
-// coGroupOnRight copies the index's slices, which users may sort.
-func coGroupOnRight[K comparable, L, R, O any](op *Op, left *Data[Pair[K, L]], right *Data[Pair[K, R]], row func([]L, []R) O) *Data[Pair[K, O]] {
-	return probe(op, GroupByKey(op, left), right,
-		func(dst []Pair[K, O], l Pair[K, []L], r []R) []Pair[K, O] {
-			return append(dst, Pair[K, O]{Key: l.Key, Value: row(l.Value, slices.Clone(r))})
-		},
-		func(dst []Pair[K, O], r Pair[K, []R]) []Pair[K, O] {
-			return append(dst, Pair[K, O]{Key: r.Key, Value: row(nil, slices.Clone(r.Value))})
-		})
-}
-
-// SubtractByKey keeps the left pairs whose key right does not have.
-func SubtractByKey[K comparable, L, R any](op *Op, left *Data[Pair[K, L]], right *Data[Pair[K, R]]) *Data[Pair[K, L]] {
-	return probe(op, left, right, func(dst []Pair[K, L], l Pair[K, L], r []R) []Pair[K, L] {
-		if len(r) > 0 {
-			return dst
-		}
-		return append(dst, l)
-	}, nil)
-}
-
-// Intersection keeps the records that both have, once each.
-func Intersection[T comparable](op *Op, a, b *Data[T]) *Data[T] {
-	return Keys(Join(op, CountByValue(op, a), CountByValue(op, b)))
+	return results.markKeyed(order)
 }

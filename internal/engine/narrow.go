@@ -3,129 +3,97 @@ package engine
 import (
 	"cmp"
 	"errors"
-	"iter"
 	"math"
 	"math/rand/v2"
-	"slices"
 
-	"github.com/millrace/millrace/internal/fault"
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
 // errEnough stops a scan whose reader has all that it wants.
 var errEnough = errors.New("engine: enough records")
 
-// Chunks returns what step makes of each chunk of d. It gets an empty buffer to append to.
-func Chunks[T, U any](op *Op, d *Data[T], step func(t *Task, dst []U, chunk []T) ([]U, error)) *Data[U] {
-	return Narrow(d, func(t *Task, p int, emit Emit[U]) error {
-		var out []U
-		return d.scan(t, p, func(chunk []T) (err error) {
-			t.Enter(op, len(chunk))
-			if out, err = step(t, out[:0], chunk); err != nil || len(out) == 0 {
-				return err
-			}
-			return emit(out)
-		})
-	})
-}
-
-// Map applies f to each record.
-func Map[T, U any](op *Op, d *Data[T], f func(T) U) *Data[U] {
-	return Chunks(op, d, func(_ *Task, dst []U, chunk []T) ([]U, error) {
-		return mapChunk(slices.Grow(dst, len(chunk))[:len(chunk)], chunk, f), nil
-	})
-}
-
-func mapChunk[T, U any](dst []U, chunk []T, f func(T) U) []U {
-	for i := range chunk {
-		dst[i] = f(chunk[i])
-	}
-	return dst
-}
-
-// Filter keeps the records for which keep is true.
-func Filter[T any](op *Op, d *Data[T], keep func(T) bool) *Data[T] {
-	return KeysOf(d, Chunks(op, d, func(_ *Task, dst, chunk []T) ([]T, error) {
-		for i := range chunk {
-			if keep(chunk[i]) {
-				dst = append(dst, chunk[i])
-			}
-		}
-		return dst, nil
-	}))
-}
-
-// FlatMapAppend has f append each record's results to a buffer.
-func FlatMapAppend[T, U any](op *Op, d *Data[T], f func([]U, T) []U) *Data[U] {
-	return Narrow(d, func(t *Task, p int, emit Emit[U]) error {
-		var out []U
-		return d.scan(t, p, func(chunk []T) error {
-			for fresh := len(chunk); len(chunk) > 0; fresh = 0 {
+// Apply returns what the loop makes of each chunk of d.
+func (l Loop) Apply(op *Op, d *Data) *Data {
+	out := Narrow(d, l.Type, func(t *Task, p int, emit Emit) error {
+		var results raw.Slice
+		return d.scan(t, p, func(chunk raw.Slice) error {
+			for fresh := chunk.Len; chunk.Len > 0; fresh = 0 {
 				t.Enter(op, fresh)
-				if out, chunk = appendChunk(out[:0], chunk, f); len(out) == 0 {
+				var used int
+				results, used = l.Step(l.Type.Grow(results.Emptied(), chunk.Len), chunk)
+				chunk = d.Type.Cut(chunk, used, chunk.Len)
+				if results.Len == 0 {
 					continue
 				}
-				if err := emit(out); err != nil {
+				if err := emit(results); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
 	})
+	out.keyed = d.keyed && l.KeepsKeys
+	return out
 }
 
-// appendChunk applies f until dst is a full chunk, and returns the records that are left.
-func appendChunk[T, U any](dst []U, chunk []T, f func([]U, T) []U) (out []U, rest []T) {
-	for i := range chunk {
-		if dst = f(dst, chunk[i]); len(dst) >= ChunkSize {
-			return dst, chunk[i+1:]
-		}
+// Rewrite is a narrow step of our own, which counts no records: f puts out what it makes of each.
+func Rewrite(op *Op, d *Data, typ *raw.Type, begin func(p int) func(record raw.Ref, out *Emitter)) *Data {
+	return Narrow(d, typ, func(t *Task, p int, emit Emit) error {
+		f, out := begin(p), NewEmitter(t, op, typ, emit)
+		return d.scan(t, p, func(chunk raw.Slice) error {
+			t.Enter(op, 0)
+			for i := range chunk.Len {
+				f(d.Type.At(chunk, i), out)
+			}
+			return out.Flush()
+		})
+	})
+}
+
+// Project keeps one field of each record.
+func Project(op *Op, d *Data, name string) *Data {
+	field := d.Type.Field(name)
+	return Rewrite(op, d, field.Type, func(int) func(raw.Ref, *Emitter) {
+		return func(record raw.Ref, out *Emitter) { field.Move(out.Add(), field.In(record)) }
+	})
+}
+
+// Counted returns d, with its records counted as taken in by op.
+func Counted(op *Op, d *Data) *Data {
+	if !d.env.Activity.Timed {
+		return d
 	}
-	return dst, nil
+	out := Narrow(d, d.Type, func(t *Task, p int, emit Emit) error {
+		return d.scan(t, p, func(chunk raw.Slice) error {
+			t.Enter(op, chunk.Len)
+			return emit(chunk)
+		})
+	})
+	out.keyed, out.stored, out.first = d.keyed, d.stored, d.first
+	return out
 }
 
-// FlatMap replaces each record by those that f returns.
-func FlatMap[T, U any](op *Op, d *Data[T], f func(T) []U) *Data[U] {
-	return FlatMapAppend(op, d, func(dst []U, v T) []U { return append(dst, f(v)...) })
-}
-
-// MapValues applies f to each value.
-func MapValues[K, V, W any](op *Op, d *Data[Pair[K, V]], f func(V) W) *Data[Pair[K, W]] {
-	return KeysOf(d, Map(op, d, func(p Pair[K, V]) Pair[K, W] { return Pair[K, W]{Key: p.Key, Value: f(p.Value)} }))
-}
-
-// FlatMapValues pairs each key with every value that f returns for it.
-func FlatMapValues[K, V, W any](op *Op, d *Data[Pair[K, V]], f func(V) []W) *Data[Pair[K, W]] {
-	return KeysOf(d, FlatMapAppend(op, d, func(dst []Pair[K, W], p Pair[K, V]) []Pair[K, W] {
-		for _, w := range f(p.Value) {
-			dst = append(dst, Pair[K, W]{Key: p.Key, Value: w})
-		}
-		return dst
-	}))
-}
-
-// records returns partition p as a sequence. An error of the scan ends it, and goes to fail.
+// chunks returns partition p as a sequence. An error of the scan ends it, and goes to fail.
 // So does a panic in an earlier operator: the loop may be on a goroutine of the user's, where it would
 // end the process, or under the user's recover, where it would pass for the end of the records.
-func records[T any](t *Task, op *Op, d *Data[T], p int, fail func(error)) iter.Seq[T] {
-	return func(yield func(T) bool) {
+func chunks(t *Task, op *Op, d *Data, p int, fail func(error)) Chunks {
+	return func(yield func(raw.Slice) bool) {
 		inLoop := false
 		defer func() {
 			if inLoop {
 				return
 			}
 			if value := recover(); value != nil {
-				fail(fault.Recovered(t.op.String(), value))
+				fail(t.op.Panicked(value))
 			}
 			t.Enter(op, 0)
 		}()
-		err := d.scan(t, p, func(chunk []T) error {
-			t.Enter(op, len(chunk))
-			more := true
+		err := d.scan(t, p, func(chunk raw.Slice) error {
+			t.Enter(op, chunk.Len)
 			inLoop = true
-			for i := 0; more && i < len(chunk); i++ {
-				more = yield(chunk[i])
-			}
-			if inLoop = false; !more {
+			more := yield(chunk)
+			inLoop = false
+			if !more {
 				return errEnough
 			}
 			return nil
@@ -136,42 +104,45 @@ func records[T any](t *Task, op *Op, d *Data[T], p int, fail func(error)) iter.S
 	}
 }
 
-// MapPartitions replaces each partition, empty or not, by the sequence that f makes of it.
-func MapPartitions[T, U any](op *Op, d *Data[T], f func(iter.Seq[T]) iter.Seq[U]) *Data[U] {
-	return Narrow(d, func(t *Task, p int, emit Emit[U]) (err error) {
-		var out []U
-		var origin Origin // of out
-		flush := func() {
-			if err == nil && len(out) > 0 {
-				t.Origin, origin = origin, t.Origin
-				err = emit(out)
-				t.Origin = origin
-				t.Enter(op, 0)
-			}
-			out, origin = out[:0], t.Origin
+// Apply replaces each partition, empty or not, by what the loop makes of it.
+func (l PartitionLoop) Apply(op *Op, d *Data) *Data {
+	return Narrow(d, l.Type, func(t *Task, p int, emit Emit) error {
+		out := NewEmitter(t, op, l.Type, emit)
+		var origin Origin // of the results that out holds
+		var place rank
+		flush := func() error {
+			t.Origin, t.rank, origin, place = origin, place, t.Origin, t.rank
+			err := out.Flush()
+			t.Origin, t.rank = origin, place
+			return err
 		}
 		t.Enter(op, 0)
-		for v := range f(records(t, op, d, p, func(cause error) { err = cause })) {
-			if len(out) == ChunkSize || t.Origin != origin {
-				flush()
+		l.Run(chunks(t, op, d, p, out.Fail), func() raw.Ref {
+			if t.Origin != origin || t.rank != place {
+				_ = flush() // out keeps it
 			}
-			if err != nil {
-				break
+			if out.err != nil {
+				return raw.Ref{}
 			}
-			out = append(out, v)
-		}
-		flush()
-		return err
+			return out.Add()
+		})
+		return flush()
 	})
 }
 
-// PerPartition folds each partition's chunks, from A's zero value, and yields what finish returns.
-func PerPartition[T, A, U any](op *Op, d *Data[T], step func(A, []T) A, finish func(A) []U) *Data[U] {
-	return Narrow(d, func(t *Task, p int, emit Emit[U]) error {
-		var acc A
-		err := d.scan(t, p, func(chunk []T) error {
-			t.Enter(op, len(chunk))
-			acc = step(acc, chunk)
+// Summarizer sums up one partition: Step gets each chunk, and Finish returns the result.
+type Summarizer struct {
+	Step   func(chunk raw.Slice)
+	Finish func() raw.Slice
+}
+
+// PerPartition replaces each partition, empty or not, by what a new summarizer makes of it.
+func PerPartition(op *Op, d *Data, typ *raw.Type, begin func() Summarizer) *Data {
+	return Summary(d, typ, func(t *Task, p int, emit Emit) error {
+		s := begin()
+		err := d.scan(t, p, func(chunk raw.Slice) error {
+			t.Enter(op, chunk.Len)
+			s.Step(chunk)
 			return nil
 		})
 		if err != nil {
@@ -179,24 +150,30 @@ func PerPartition[T, A, U any](op *Op, d *Data[T], step func(A, []T) A, finish f
 		}
 		t.Enter(op, 0)
 		t.Origin = Origin{}
-		return EmitAll(t, finish(acc), emit)
+		return EmitAll(t, typ, s.Finish(), emit)
 	})
 }
 
-func one[T any](v T) []T { return []T{v} }
-
-func concat[T any](all, chunk []T) []T { return append(all, chunk...) }
-
 // Glom turns each partition into one slice.
-func Glom[T any](op *Op, d *Data[T]) *Data[[]T] { return PerPartition(op, d, concat[T], one[[]T]) }
+func Glom(op *Op, d *Data) *Data { return glom(op, d, func(all raw.Slice) raw.Slice { return all }) }
+
+func glom(op *Op, d *Data, finish func(all raw.Slice) raw.Slice) *Data {
+	return PerPartition(op, d, d.Type.SliceOf(), func() Summarizer {
+		var all raw.Slice
+		return Summarizer{
+			Step:   func(chunk raw.Slice) { all = d.Type.Append(all, chunk) },
+			Finish: func() raw.Slice { return raw.Erase([]raw.Slice{finish(all)}) },
+		}
+	})
+}
 
 // limit keeps the first n records of each partition, and computes no more than it must.
-func limit[T any](d *Data[T], n int) *Data[T] {
-	return Narrow(d, func(t *Task, p int, emit Emit[T]) error {
+func limit(d *Data, n int) *Data {
+	return Narrow(d, d.Type, func(t *Task, p int, emit Emit) error {
 		left := n
-		err := d.scan(t, p, func(chunk []T) error {
-			chunk = chunk[:min(len(chunk), left)]
-			left -= len(chunk)
+		err := d.scan(t, p, func(chunk raw.Slice) error {
+			chunk.Len = min(chunk.Len, left)
+			left -= chunk.Len
 			if err := emit(chunk); err != nil || left > 0 {
 				return err
 			}
@@ -210,10 +187,10 @@ func limit[T any](d *Data[T], n int) *Data[T] {
 }
 
 // Exhaustive returns d, computed to the end of each partition even if its reader wants only the start.
-func Exhaustive[T any](d *Data[T]) *Data[T] {
-	return Narrow(d, func(t *Task, p int, emit Emit[T]) error {
+func Exhaustive(d *Data) *Data {
+	return Narrow(d, d.Type, func(t *Task, p int, emit Emit) error {
 		var stopped error
-		err := d.scan(t, p, func(chunk []T) error {
+		err := d.scan(t, p, func(chunk raw.Slice) error {
 			if stopped == nil {
 				stopped = emit(chunk)
 			}
@@ -227,19 +204,20 @@ func Exhaustive[T any](d *Data[T]) *Data[T] {
 }
 
 // Sample keeps each record with the given probability or, with replacement, that often on average.
-func Sample[T any](op *Op, d *Data[T], withReplacement bool, fraction float64, seed uint64) *Data[T] {
-	return KeysOf(d, Narrow(d, func(t *Task, p int, emit Emit[T]) error {
+func Sample(op *Op, d *Data, withReplacement bool, fraction float64, seed uint64) *Data {
+	most, rate := math.MaxInt, fraction
+	if !withReplacement {
+		most, rate = 1, -math.Log1p(-fraction) // at least one arrival, with probability fraction
+	}
+	out := Rewrite(op, d, d.Type, func(p int) func(raw.Ref, *Emitter) {
 		random := rand.New(rand.NewPCG(seed, uint64(p)))
-		most, rate := math.MaxInt, fraction
-		if !withReplacement {
-			most, rate = 1, -math.Log1p(-fraction) // at least one arrival, with probability fraction
-		}
-		return FlatMapAppend(op, d, func(dst []T, v T) []T {
+		return func(record raw.Ref, out *Emitter) {
 			// The arrivals of a Poisson process in unit time.
 			for n, at := 0, random.ExpFloat64(); n < most && at < rate; n, at = n+1, at+random.ExpFloat64() {
-				dst = append(dst, v)
+				d.Type.Move(out.Add(), record)
 			}
-			return dst
-		}).scan(t, p, emit)
-	}))
+		}
+	})
+	out.keyed = d.keyed
+	return out
 }

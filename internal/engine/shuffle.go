@@ -3,37 +3,39 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"github.com/millrace/millrace/internal/engine/keygroup"
+	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/engine/table"
 )
 
-// shuffle moves d's records to partitions at homes, keeping their order. For each partition of d,
-// route returns the function that deals its chunks to one buffer per new partition.
-func shuffle[T any](op *Op, d *Data[T], homes []int, form func() (wire[T], error),
-	route func(from int, to []Buffer[T]) func(chunk []T),
-) *Data[T] {
-	return Stage(d.env, homes, func(ctx context.Context, parts []Buffer[T]) error {
-		cells := make([][]Buffer[T], len(d.homes))
-		for from := range cells {
-			cells[from] = make([]Buffer[T], len(homes))
-		}
-		err := d.Each(ctx, op, func(t *Task, from int) error {
-			deal := route(from, cells[from])
-			return d.scan(t, from, func(chunk []T) error {
-				t.Enter(op, 0)
-				deal(chunk)
-				return nil
-			})
+// dealer deals the chunks of one partition to the buffers of the next stage's partitions.
+type dealer func(t *Task, from int, to []Buffer) func(chunk raw.Slice)
+
+// deal returns the cells of a shuffle: what each partition of d has for each of n new ones.
+func deal(ctx context.Context, op *Op, d *Data, n int, begin dealer) ([][]Buffer, error) {
+	cells := make([][]Buffer, len(d.homes))
+	for from := range cells {
+		cells[from] = NewBuffers(d.Type, n)
+	}
+	return cells, d.Each(ctx, op, func(t *Task, from int) error {
+		dealChunk := begin(t, from, cells[from])
+		return d.scan(t, from, func(chunk raw.Slice) error {
+			t.Enter(op, 0)
+			dealChunk(chunk)
+			return nil
 		})
-		if err != nil {
-			return err
+	})
+}
+
+// shuffle moves d's records to partitions at homes, in the order of d's partitions.
+func shuffle(op *Op, d *Data, homes []int, begin dealer) *Data {
+	return Stage(d.env, d.Type, homes, func(ctx context.Context, parts []Buffer) error {
+		cells, err := deal(ctx, op, d, len(homes), begin)
+		if err == nil {
+			err = transfer(ctx, op, d.env, Cargo{Type: d.Type}, d.homes, homes, cells)
 		}
-		err = transfer(ctx, op, d.env, form, d.homes, homes,
-			func(from, to int) []T { return cells[from][to].Slice() },
-			func(from, to int, records []T) { cells[from][to].Keep(Origin{}, records) })
 		for to, home := range homes {
-			for from := 0; home == d.env.Self() && from < len(cells); from++ {
+			for from := 0; err == nil && d.env.Here(home) && from < len(cells); from++ {
 				parts[to].absorb(&cells[from][to])
 			}
 		}
@@ -41,37 +43,118 @@ func shuffle[T any](op *Op, d *Data[T], homes []int, form func() (wire[T], error
 	})
 }
 
-// PartitionByKey moves each pair to the partition of its key's group. A key's records keep their order.
-func PartitionByKey[K comparable, V any](op *Op, d *Data[Pair[K, V]]) *Data[Pair[K, V]] {
-	return partitionByKey(op, d, d.env.Parts())
+// route moves each record of d to the partition that target gives. Where d carries ranks, it merges by
+// them. The records get ranks of their own if order asks for that.
+func route(op *Op, d *Data, homes []int, cargo Cargo, order *ranking, target func(record raw.Ref) int) *Data {
+	typ := d.Type
+	return Stage(d.env, typ, homes, func(ctx context.Context, parts []Buffer) error {
+		numbers, seen := order.begin(), make([][]rank, len(d.homes))
+		cells, err := deal(ctx, op, d, len(homes), func(t *Task, from int, to []Buffer) func(raw.Slice) {
+			ranked, next := d.ranked(from) != nil, rank{Major: int64(from)}
+			return func(chunk raw.Slice) {
+				for i := range chunk.Len {
+					record := chunk.Data.Index(i, typ.Size)
+					cell := &to[target(record)]
+					typ.Move(cell.Add(), record)
+					switch {
+					case numbers && ranked:
+						seen[from] = append(seen[from], t.rank)
+						fallthrough
+					case numbers:
+						cell.stamp(next)
+						next.Minor++
+					case ranked:
+						cell.stamp(t.rank)
+					}
+				}
+			}
+		})
+		if err == nil && numbers {
+			err = renumber(ctx, op, d, seen, cells)
+		}
+		if err == nil {
+			err = transfer(ctx, op, d.env, cargo, d.homes, homes, cells)
+		}
+		if err != nil {
+			return err
+		}
+		return d.env.Each(ctx, op, homes, func(_ *Task, to int) error {
+			receive(d, cells, to, &parts[to])
+			if !numbers {
+				parts[to].ranks = nil
+			}
+			return nil
+		})
+	})
 }
 
-func partitionByKey[K comparable, V any](op *Op, d *Data[Pair[K, V]], n int) *Data[Pair[K, V]] {
-	switch {
-	case d.keyed && len(d.homes) == n:
-		return d
-	case n == 1:
-		d = coalesce(d, 1)
-		return Keyed(Narrow(d, d.scan))
-	}
-	group, _ := keygroup.For[K]() // any key works within one process, and pairWire checks the rest
-	return Keyed(shuffle(op, d, d.env.Spread(n), pairWire[K, V], func(_ int, to []Buffer[Pair[K, V]]) func([]Pair[K, V]) {
-		return func(chunk []Pair[K, V]) {
-			for i := range chunk {
-				to[keygroup.Partition(group(chunk[i].Key), n)].Add(chunk[i])
-			}
+// receive moves what the partitions of d have for partition to into out, in order.
+func receive(d *Data, cells [][]Buffer, to int, out *Buffer) {
+	for from := 0; from < len(cells); {
+		s := d.ranked(from)
+		if s == nil {
+			out.absorb(&cells[from][to])
+			from++
+			continue
 		}
-	}))
+		var mixed []*Buffer
+		for ; from < s.to; from++ {
+			mixed = append(mixed, &cells[from][to])
+		}
+		out.absorb(mergeByRank(d.Type, mixed))
+	}
+}
+
+// PartitionByKey moves each pair to the partition of its key's group. With inOrder, each key's records
+// arrive in the order of their source, even if they have been shuffled by another key before.
+func PartitionByKey(op *Op, key *table.Key, d *Data, inOrder bool) *Data {
+	return partitionByKey(op, key, d, d.env.Parts(), inOrder)
+}
+
+func partitionByKey(op *Op, key *table.Key, d *Data, n int, inOrder bool) *Data {
+	if d.keyed && len(d.homes) == n {
+		return d
+	}
+	if inOrder {
+		d.wantOrder()
+	}
+	order := &ranking{inputs: []*Data{d}}
+	if n == 1 {
+		d = coalesce(d, 1)
+		return Narrow(d, d.Type, d.scan).markKeyed(order)
+	}
+	target := func(pair raw.Ref) int { return key.Partition(pair, n) }
+	return route(op, d, d.env.Spread(n), Cargo{Type: d.Type, Key: key}, order, target).markKeyed(order)
 }
 
 // Gather moves all records to one partition on the leader.
-func Gather[T any](op *Op, d *Data[T]) *Data[T] { return copyTo(op, d, []int{0}) }
+func Gather(op *Op, d *Data) *Data { return copyTo(op, d, []int{0}) }
+
+// ToLeader returns d with all its records on the leader, in any number of partitions.
+func ToLeader(op *Op, d *Data) *Data {
+	if d.env.Exchange == nil {
+		return d
+	}
+	return Gather(op, d)
+}
+
+// Broadcast returns d with all its records on every node, for [CollectHere].
+func Broadcast(op *Op, d *Data) *Data {
+	if d.env.Exchange == nil {
+		return d
+	}
+	homes := make([]int, d.env.Hosts())
+	for node := range homes {
+		homes[node] = node
+	}
+	return copyTo(op, d, homes)
+}
 
 // copyTo makes a partition with all of d's records at each of homes.
-func copyTo[T any](op *Op, d *Data[T], homes []int) *Data[T] {
-	return shuffle(op, d, homes, plainWire[T], func(_ int, to []Buffer[T]) func([]T) {
-		return func(chunk []T) {
-			chunk = slices.Clone(chunk)
+func copyTo(op *Op, d *Data, homes []int) *Data {
+	return shuffle(op, d, homes, func(_ *Task, _ int, to []Buffer) func(raw.Slice) {
+		return func(chunk raw.Slice) {
+			chunk = d.Type.Clone(chunk)
 			for i := range to {
 				to[i].Keep(Origin{}, chunk)
 			}
@@ -81,22 +164,18 @@ func copyTo[T any](op *Op, d *Data[T], homes []int) *Data[T] {
 
 // numbered returns d, cached, with a prepare that also sets starts: the index of each partition's
 // first record, and then the total.
-func numbered[T any](op *Op, d *Data[T]) (_ *Data[T], starts []int) {
+func numbered(op *Op, d *Data) (_ *Data, starts []int) {
 	cached := Cache(op, d)
 	starts = make([]int, len(d.homes)+1)
-	out := Narrow(cached, cached.scan)
+	out := Narrow(cached, d.Type, cached.scan)
 	out.prepare = Once(func(ctx context.Context) error {
 		counts, err := Collect(ctx, op, partitionSizes(op, cached))
-		for p, n := range counts {
+		for p, n := range raw.As[int](counts) {
 			starts[p+1] = starts[p] + n
 		}
 		return err
 	})
 	return out, starts
-}
-
-func partitionSizes[T any](op *Op, d *Data[T]) *Data[int] {
-	return PerPartition(op, d, func(n int, chunk []T) int { return n + len(chunk) }, one[int])
 }
 
 // maxPartitions bounds Repartition, since a shuffle has a cell for each old and new partition.
@@ -111,30 +190,34 @@ func CheckPartitions(n int) error {
 }
 
 // Repartition cuts d into n partitions of equal size, in the same order.
-func Repartition[T any](op *Op, d *Data[T], n int) *Data[T] {
+func Repartition(op *Op, d *Data, n int) *Data {
 	d, starts := numbered(op, Compact(d))
-	return shuffle(op, d, d.env.Spread(n), plainWire[T], func(from int, to []Buffer[T]) func([]T) {
+	return shuffle(op, d, d.env.Spread(n), func(_ *Task, from int, to []Buffer) func(raw.Slice) {
 		next, total := starts[from], starts[len(starts)-1]
-		return func(chunk []T) {
-			for len(chunk) > 0 {
+		return func(chunk raw.Slice) {
+			for chunk.Len > 0 {
 				p := next * n / total
 				end := ((p+1)*total + n - 1) / n
-				run := min(end-next, len(chunk))
-				to[p].Keep(Origin{}, slices.Clone(chunk[:run]))
-				next, chunk = next+run, chunk[run:]
+				run := min(end-next, chunk.Len)
+				to[p].Append(Origin{}, d.Type.Cut(chunk, 0, run))
+				next, chunk = next+run, d.Type.Cut(chunk, run, chunk.Len)
 			}
 		}
 	})
 }
 
 // ZipWithIndex pairs each record with its place in the collection, from 0.
-func ZipWithIndex[T any](op *Op, d *Data[T]) *Data[Pair[T, int]] {
+func ZipWithIndex(op *Op, d *Data) *Data {
 	d, starts := numbered(op, d)
-	return Narrow(d, func(t *Task, p int, emit Emit[Pair[T, int]]) error {
-		index := starts[p] - 1
-		return Map(op, d, func(v T) Pair[T, int] {
-			index++
-			return Pair[T, int]{Key: v, Value: index}
-		}).scan(t, p, emit)
+	typ := raw.PairOf(d.Type, raw.TypeFor[int]())
+	place := typ.Field("Value")
+	return Rewrite(op, d, typ, func(p int) func(raw.Ref, *Emitter) {
+		next := starts[p]
+		return func(record raw.Ref, out *Emitter) {
+			pair := out.Add()
+			d.Type.Move(pair, record)
+			*raw.At[int](place.In(pair)) = next
+			next++
+		}
 	})
 }

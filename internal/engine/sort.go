@@ -3,25 +3,56 @@ package engine
 import (
 	"context"
 	"slices"
+
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
-// SortFunc sorts d stably. The workers sort a partition each, and the leader merges those runs.
-func SortFunc[T any](op *Op, d *Data[T], compare func(a, b T) int) *Data[T] {
-	runs := Gather(op, PerPartition(op, d, concat[T], func(run []T) [][]T {
-		mergeSort(run, slices.Clone(run), compare)
-		return one(run)
-	}))
-	out := Stage(d.env, make([]int, d.env.Workers), func(ctx context.Context, parts []Buffer[T]) error {
-		return Glom(op, runs).Foreach(ctx, op, func(_ *Task, _ int, all [][][]T) error {
-			sorted := mergeRuns(all[0], compare)
+// Sort sorts d stably. The workers sort a partition each, and the leader merges those runs.
+func Sort(op *Op, d *Data, compare Comparer) *Data {
+	typ := d.Type
+	runs := Gather(op, glom(op, d, func(run raw.Slice) raw.Slice { return sorted(typ, run, compare, run.Len) }))
+	out := Stage(d.env, typ, make([]int, d.env.Workers), func(ctx context.Context, parts []Buffer) error {
+		all, err := CollectHere(ctx, op, runs)
+		if err != nil {
+			return err
+		}
+		return d.env.Each(ctx, op, []int{0}, func(*Task, int) error {
+			var lists [][]raw.Ref
+			for _, run := range raw.As[raw.Slice](all) {
+				lists = append(lists, addresses(typ, run))
+			}
+			merged := mergeRuns(lists, compare)
 			for p, n := 0, len(parts); p < n; p++ {
-				parts[p].Keep(Origin{}, sorted[p*len(sorted)/n:(p+1)*len(sorted)/n])
+				parts[p].Keep(Origin{}, fetch(typ, merged[p*len(merged)/n:(p+1)*len(merged)/n]))
 			}
 			return nil
 		})
 	})
-	out.first = func(n int) *Data[T] { return smallest(op, d, n, compare) }
+	out.first = func(n int) *Data { return smallest(op, d, n, compare) }
 	return out
+}
+
+// sorted returns the first n of records, sorted stably, in a new slice.
+func sorted(typ *raw.Type, records raw.Slice, compare Comparer, n int) raw.Slice {
+	order := addresses(typ, records)
+	mergeSort(order, slices.Clone(order), compare)
+	return fetch(typ, order[:min(n, len(order))])
+}
+
+func addresses(typ *raw.Type, records raw.Slice) []raw.Ref {
+	all := make([]raw.Ref, records.Len)
+	for i := range all {
+		all[i] = typ.At(records, i)
+	}
+	return all
+}
+
+func fetch(typ *raw.Type, addresses []raw.Ref) raw.Slice {
+	records := typ.Make(len(addresses))
+	for i, at := range addresses {
+		typ.Move(typ.At(records, i), at)
+	}
+	return records
 }
 
 func mergeRuns[T any](runs [][]T, compare func(a, b T) int) []T {
@@ -64,25 +95,22 @@ func merge[T any](dst, a, b []T, compare func(a, b T) int) {
 }
 
 // smallest returns the first n > 0 records of the sorted d, without sorting the rest.
-func smallest[T any](op *Op, d *Data[T], n int, compare func(a, b T) int) *Data[T] {
-	type candidates struct {
-		records []T
-		pruned  bool // records[:n] are sorted, so that records[n-1] is the one to beat
-	}
-	prune := func(c candidates) []T {
-		slices.SortStableFunc(c.records, compare)
-		return c.records[:min(n, len(c.records))]
-	}
-	step := func(c candidates, chunk []T) candidates {
-		for i := range chunk {
-			if !c.pruned || compare(chunk[i], c.records[n-1]) < 0 {
-				c.records = append(c.records, chunk[i])
-			}
-			if len(c.records)/2 >= n {
-				c = candidates{prune(c), true}
+func smallest(op *Op, d *Data, n int, compare Comparer) *Data {
+	typ := d.Type
+	begin := func() Summarizer {
+		var candidates raw.Slice
+		pruned := false // the first n are sorted, so that the last of those is the one to beat
+		step := func(chunk raw.Slice) {
+			for i := range chunk.Len {
+				if record := typ.At(chunk, i); !pruned || compare(record, typ.At(candidates, n-1)) < 0 {
+					typ.Move(typ.Push(&candidates), record)
+				}
+				if candidates.Len/2 >= n {
+					candidates, pruned = sorted(typ, candidates, compare, n), true
+				}
 			}
 		}
-		return c
+		return Summarizer{step, func() raw.Slice { return sorted(typ, candidates, compare, n) }}
 	}
-	return PerPartition(op, Gather(op, PerPartition(op, d, step, prune)), step, prune)
+	return PerPartition(op, Gather(op, PerPartition(op, d, typ, begin)), typ, begin)
 }

@@ -38,7 +38,8 @@ func newStopwatch(op *Op, elapsed func() time.Duration) *stopwatch {
 func (s *stopwatch) enter(op *Op, records int) {
 	i := 0
 	for s.tallies[i].op != op {
-		if i++; i == len(s.tallies) {
+		i++
+		if i == len(s.tallies) {
 			s.tallies = append(s.tallies, tally{op: op})
 		}
 	}
@@ -50,7 +51,8 @@ func (s *stopwatch) enter(op *Op, records int) {
 		c.timed++
 		return
 	}
-	if c.skipped++; s.timing >= 0 {
+	c.skipped++
+	if s.timing >= 0 {
 		s.lap(-1)
 	}
 }

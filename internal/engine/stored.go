@@ -2,89 +2,46 @@ package engine
 
 import (
 	"context"
-	"slices"
 	"sync"
+
+	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/engine/table"
 )
 
-// Buffer is a partition held in memory. It grows by adding pieces, so nothing is copied twice.
-type Buffer[T any] struct {
-	full   []piece[T]
-	tail   []T
-	origin Origin // of tail
-	n      int    // records in full
-}
+// Compute fills the buffer of each partition that is at home here.
+type Compute = func(ctx context.Context, parts []Buffer) error
 
-type piece[T any] struct {
-	origin  Origin
-	records []T
-}
-
-// Add appends one record.
-func (b *Buffer[T]) Add(v T) {
-	if len(b.tail) == cap(b.tail) {
-		b.grow()
-	}
-	b.tail = append(b.tail, v)
-}
-
-func (b *Buffer[T]) grow() {
-	size := min(max(2*cap(b.tail), 8), 2*ChunkSize)
-	b.Keep(b.origin, make([]T, 0, size))
-}
-
-// Keep appends records, which b now owns.
-func (b *Buffer[T]) Keep(origin Origin, records []T) {
-	if len(b.tail) > 0 {
-		b.full, b.n = append(b.full, piece[T]{b.origin, b.tail}), b.n+len(b.tail)
-	}
-	b.tail, b.origin = records, origin
-}
-
-// Len returns the number of records.
-func (b *Buffer[T]) Len() int { return b.n + len(b.tail) }
-
-// Slice returns the records, which the caller must not change.
-func (b *Buffer[T]) Slice() []T {
-	if len(b.full) == 0 {
-		return b.tail
-	}
-	all := make([]T, 0, b.Len())
-	for _, p := range b.full {
-		all = append(all, p.records...)
-	}
-	return append(all, b.tail...)
-}
-
-// Scan hands the records on in chunks, each under its origin.
-func (b *Buffer[T]) Scan(t *Task, emit Emit[T]) error {
-	for _, p := range b.full {
-		t.Origin = p.origin
-		if err := EmitAll(t, p.records, emit); err != nil {
-			return err
-		}
-	}
-	t.Origin = b.origin
-	return EmitAll(t, b.tail, emit)
-}
-
-// absorb moves other's records to the end of b.
-func (b *Buffer[T]) absorb(other *Buffer[T]) {
-	for _, p := range other.full {
-		b.Keep(p.origin, p.records)
-	}
-	b.Keep(other.origin, other.tail)
-}
-
-// Stage returns a collection that compute fills when it is first needed: the buffer of each
-// partition that is at home here.
-func Stage[T any](env *Env, homes []int, compute func(ctx context.Context, parts []Buffer[T]) error) *Data[T] {
-	var parts []Buffer[T]
-	d := Source(env, homes, func(t *Task, p int, emit Emit[T]) error { return parts[p].Scan(t, emit) })
+// Stage returns a collection that is computed when it is first needed.
+func Stage(env *Env, typ *raw.Type, homes []int, compute Compute) *Data {
+	var parts []Buffer
+	d := Source(env, typ, homes, func(t *Task, p int, emit Emit) error { return parts[p].Scan(t, emit) })
 	d.prepare = Once(func(ctx context.Context) error {
-		parts = make([]Buffer[T], len(homes))
+		parts = NewBuffers(typ, len(homes))
 		return compute(ctx, parts)
 	})
 	return d
+}
+
+// KeyedStage is Stage for pairs, each in the partition of its key, that no single record has caused.
+// Should a later operator care for their order, it is that of their keys' hashes.
+func KeyedStage(op *Op, env *Env, key *table.Key, typ *raw.Type, compute Compute) *Data {
+	order, homes := &ranking{}, env.Spread(env.Parts())
+	return Stage(env, typ, homes, func(ctx context.Context, parts []Buffer) error {
+		if err := compute(ctx, parts); err != nil || !order.begin() {
+			return err
+		}
+		return env.Each(ctx, op, homes, func(_ *Task, p int) error {
+			pairs := Buffer{typ: typ, tail: parts[p].Slice()}
+			for i := range pairs.Len() {
+				pairs.ranks = append(pairs.ranks, rank{Minor: key.Stable(typ.At(pairs.tail, i))})
+			}
+			parts[p] = *sortByRank(&pairs)
+			if len(parts) == 1 {
+				parts[p].ranks = nil
+			}
+			return nil
+		})
+	}).markKeyed(order)
 }
 
 // Once returns a function that calls f until that has succeeded. It then lets go of f, and so of
@@ -105,25 +62,39 @@ func Once(f func(context.Context) error) func(context.Context) error {
 }
 
 // Cache returns d, computed at most once.
-func Cache[T any](op *Op, d *Data[T]) *Data[T] {
+func Cache(op *Op, d *Data) *Data {
 	if d.stored && d.first == nil { // the cheaper way would compute d's input again
 		return d
 	}
 	if d.stored {
-		return &Data[T]{layout: d.layout, prepare: d.prepare, scan: d.scan, stored: true}
+		return &Data{Type: d.Type, placement: d.placement, prepare: d.prepare, scan: d.scan, stored: true}
 	}
-	return KeysOf(d, Stage(d.env, d.homes, func(ctx context.Context, parts []Buffer[T]) error {
-		return Fill(ctx, op, d, parts)
-	}))
+	out := Stage(d.env, d.Type, d.homes, func(ctx context.Context, parts []Buffer) error { return fill(ctx, op, d, parts) })
+	out.placement = d.placement
+	return out
 }
 
-// Fill computes the partitions of d that are at home here into parts.
-func Fill[T any](ctx context.Context, op *Op, d *Data[T], parts []Buffer[T]) error {
+// fill computes the partitions of d that are at home here into parts.
+func fill(ctx context.Context, op *Op, d *Data, parts []Buffer) error {
 	return d.Each(ctx, op, func(t *Task, p int) error {
-		return d.scan(t, p, func(chunk []T) error {
+		ranked := d.ranked(p) != nil
+		return d.scan(t, p, func(chunk raw.Slice) error {
 			t.Enter(op, 0)
-			parts[p].Keep(t.Origin, slices.Clone(chunk))
+			parts[p].Append(t.Origin, chunk)
+			if ranked {
+				parts[p].stamp(t.rank)
+			}
 			return nil
 		})
 	})
+}
+
+// Partition returns the records of partition p of a prepared collection, in a new slice.
+func (d *Data) Partition(t *Task, p int) (raw.Slice, error) {
+	all := Buffer{typ: d.Type}
+	err := d.scan(t, p, func(chunk raw.Slice) error {
+		all.Append(Origin{}, chunk)
+		return nil
+	})
+	return all.Slice(), err
 }

@@ -4,8 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
+	"time"
 
 	"github.com/millrace/millrace/internal/fault"
 )
@@ -14,7 +13,7 @@ import (
 type Op struct {
 	Name string
 	Site fault.Site
-	// Records taken in on all workers, counted if the environment has an [Activity].
+	// Records taken in on all workers, counted while an [Activity] is timed.
 	Records atomic.Int64
 
 	serial uint64
@@ -25,6 +24,23 @@ func NewOp(name string) *Op { return &Op{Name: name, Site: fault.Here(), serial:
 
 func (op *Op) String() string { return fmt.Sprintf("%s at %v", op.Name, op.Site) }
 
+// OpError is an error that an operator has caused. Its text is that of Err.
+type OpError struct {
+	Op  *Op
+	Err error
+}
+
+func (e *OpError) Error() string { return e.Err.Error() }
+func (e *OpError) Unwrap() error { return e.Err }
+
+// Errorf returns an [OpError] whose text begins with the operator's name and line.
+func (op *Op) Errorf(format string, args ...any) error {
+	return &OpError{op, fmt.Errorf("%v: %w", op, fmt.Errorf(format, args...))}
+}
+
+// Panicked returns the [OpError] of a recovered value. Call it while the stack still stands.
+func (op *Op) Panicked(value any) error { return &OpError{op, fault.Recovered(op.String(), value)} }
+
 // Origin is the source partition that records came from. It is zero after a shuffle.
 type Origin struct{ Stream, Partition string }
 
@@ -33,35 +49,35 @@ type Task struct {
 	Context context.Context
 	Origin  Origin // of the chunk that is being handed on
 
-	op    *Op
-	seen  atomic.Pointer[Op] // op, for other goroutines, if timed
+	rank  rank               // likewise, while ranks are carried
+	op    *Op                // the one that is running
+	seen  atomic.Pointer[Op] // op, for other goroutines
 	watch *stopwatch         // nil unless timed
 }
 
 // Enter says that op runs from now on, on that many new records. A panic is laid at its door.
 func (t *Task) Enter(op *Op, records int) {
-	t.op = op
-	if t.watch != nil {
-		t.count(records)
+	if t.op != op {
+		t.op = op
+		t.seen.Store(op)
 	}
-}
-
-func (t *Task) count(records int) {
-	t.seen.Store(t.op)
-	t.watch.enter(t.op, records)
+	if t.watch != nil {
+		t.watch.enter(op, records)
+	}
 }
 
 // run calls f as a task of op. It hands the error to report, so that runtime.Goexit cannot pass for success.
 func (e *Env) run(ctx context.Context, op *Op, report func(error), f func(*Task) error) {
-	t := &Task{Context: ctx, op: op}
+	t := &Task{Context: ctx}
+	t.Enter(op, 0)
 	e.Activity.begin(t)
 	var err error
 	returned := false
 	defer func() {
 		if value := recover(); value != nil {
-			err = fault.Recovered(t.op.String(), value)
+			err = t.op.Panicked(value)
 		} else if !returned {
-			err = fmt.Errorf("%v: %w", t.op, fault.ErrGoexit)
+			err = t.op.Errorf("%w", fault.ErrGoexit)
 		}
 		e.Activity.end(t)
 		report(err)
@@ -69,26 +85,50 @@ func (e *Env) run(ctx context.Context, op *Op, report func(error), f func(*Task)
 	err, returned = f(t), true
 }
 
-// Each calls f, on the workers, for every partition whose home is this node. It returns the first
-// error, which cancels the other tasks, once all have returned.
+// straggleTime is how long a job's failed stage waits for the tasks that it has cancelled. One that is
+// stuck in a user's function must not hide the failure.
+const straggleTime = 3 * time.Second
+
+// Each calls f, on the workers, for every partition that is at home on this node. It returns the first
+// error, which cancels the other tasks, once they have returned.
 func (e *Env) Each(ctx context.Context, op *Op, homes []int, f func(t *Task, p int) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	var local []int
+	for p, home := range homes {
+		if e.Here(home) {
+			local = append(local, p)
+		}
+	}
+	failed := make(chan struct{}, len(local))
 	report := func(err error) {
 		if err != nil {
 			cancel(err)
+			failed <- struct{}{}
 		}
 	}
-	var workers errgroup.Group
-	workers.SetLimit(e.Workers)
-	for p, home := range homes {
-		if home == e.Self() && ctx.Err() == nil {
-			workers.Go(func() error {
-				e.run(ctx, op, report, func(t *Task) error { return f(t, p) })
-				return nil
-			})
+	var next atomic.Int64
+	threads := min(e.Threads, len(local))
+	done := make(chan struct{}, threads)
+	for range threads {
+		go func() {
+			defer func() { done <- struct{}{} }()
+			for i := int(next.Add(1)) - 1; i < len(local) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+				e.run(ctx, op, report, func(t *Task) error { return f(t, local[i]) })
+			}
+		}()
+	}
+	for expired := (<-chan time.Time)(nil); threads > 0; {
+		select {
+		case <-done:
+			threads--
+		case <-failed:
+			if expired == nil && e.inJob() {
+				expired = time.After(straggleTime)
+			}
+		case <-expired:
+			threads = 0
 		}
 	}
-	_ = workers.Wait() // errors go through report
 	return context.Cause(ctx)
 }

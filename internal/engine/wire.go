@@ -2,121 +2,102 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/millrace/millrace/internal/engine/codec"
-	"github.com/millrace/millrace/internal/engine/keygroup"
+	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/engine/table"
 )
 
-// wire is the form in which records cross the network.
-type wire[T any] struct {
-	encode func([]T) ([][]byte, error)
-	decode func([][]byte) ([]T, error)
+// Cargo is records that cross the network.
+type Cargo struct {
+	Type *raw.Type
+	Key  *table.Key // set if they are pairs that are dealt by key
+}
+
+// column is a part of each record that is sent by itself.
+type column struct {
+	*codec.Coder
+	offset uintptr
+}
+
+// columns sends the keys of pairs apart from their values, which keeps both on the codec's fast paths.
+func (c Cargo) columns() ([]column, error) {
+	if c.Key == nil {
+		coder, err := codec.Of(c.Type)
+		return []column{{coder, 0}}, err
+	}
+	if c.Key.Err != nil {
+		return nil, c.Key.Err
+	}
+	value := c.Type.Field("Value")
+	keys, keyErr := codec.Of(c.Key.Type)
+	values, valueErr := codec.Of(value.Type)
+	return []column{{keys, 0}, {values, value.Offset}}, errors.Join(keyErr, valueErr)
+}
+
+// Check returns why the records cannot cross the network, or nil.
+func (c Cargo) Check() error {
+	_, err := c.columns()
+	return err
 }
 
 // parcel is what one partition sends to one of the next stage.
 type parcel struct {
 	From, To int
 	Columns  [][]byte
+	Ranks    []rank
 }
 
-func plainWire[T any]() (wire[T], error) {
-	c, err := codec.For[T]()
-	return wire[T]{
-		encode: func(records []T) ([][]byte, error) {
-			data, err := c.AppendSlice(nil, records)
-			return [][]byte{data}, err
-		},
-		decode: func(columns [][]byte) ([]T, error) {
-			if len(columns) != 1 {
-				return nil, fmt.Errorf("%d columns, not 1", len(columns))
-			}
-			return c.DecodeSlice(columns[0])
-		},
-	}, err
+// round names an exchange, so that nodes that are out of step do not take each other's records for their own.
+type round struct {
+	Batch int64
+	Stage int // counts the batch's exchanges
 }
 
-// pairWire sends keys and values as two columns, which keeps both on the codec's fast paths.
-func pairWire[K comparable, V any]() (w wire[Pair[K, V]], err error) {
-	if _, err := keygroup.For[K](); err != nil {
-		return w, err
-	}
-	keyCodec, err := codec.For[K]()
-	if err != nil {
-		return w, err
-	}
-	valueCodec, err := codec.For[V]()
-	w.encode = func(pairs []Pair[K, V]) (_ [][]byte, err error) {
-		keys, values, columns := make([]K, len(pairs)), make([]V, len(pairs)), make([][]byte, 2)
-		for i := range pairs {
-			keys[i], values[i] = pairs[i].Key, pairs[i].Value
-		}
-		if columns[0], err = keyCodec.AppendSlice(nil, keys); err == nil {
-			columns[1], err = valueCodec.AppendSlice(nil, values)
-		}
-		return columns, err
-	}
-	w.decode = func(columns [][]byte) ([]Pair[K, V], error) {
-		if len(columns) != 2 {
-			return nil, fmt.Errorf("%d columns, not 2", len(columns))
-		}
-		keys, err := keyCodec.DecodeSlice(columns[0])
-		if err != nil {
-			return nil, err
-		}
-		values, err := valueCodec.DecodeSlice(columns[1])
-		if err != nil {
-			return nil, err
-		}
-		if len(values) != len(keys) {
-			return nil, fmt.Errorf("%d keys with %d values", len(keys), len(values))
-		}
-		pairs := make([]Pair[K, V], len(keys))
-		for i := range pairs {
-			pairs[i] = Pair[K, V]{Key: keys[i], Value: values[i]}
-		}
-		return pairs, nil
-	}
-	return w, err
+// shipment is all that one node sends another in a round.
+type shipment struct {
+	Round   round
+	Parcels []parcel
 }
 
-// Sendable returns why records of type T cannot cross the network, or nil.
-func Sendable[T any]() error {
-	_, err := plainWire[T]()
-	return err
+// BeginBatch says that the exchanges which follow belong to a batch.
+func (e *Env) BeginBatch(time int64) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.round = round{Batch: time}
 }
 
-// Shufflable returns why pairs cannot be shuffled across the network, or nil.
-func Shufflable[K comparable, V any]() error {
-	_, err := pairWire[K, V]()
-	return err
+func (e *Env) nextRound() round {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.round.Stage++
+	return e.round
 }
 
-// transfer moves the cells of a shuffle that lie between two nodes. Cell (from, to) is what
-// partition from, at senders[from], has for partition to, at receivers[to]. The sender calls take,
-// and the receiver put; both run on the workers.
-func transfer[T any](ctx context.Context, op *Op, env *Env, form func() (wire[T], error), senders, receivers []int,
-	take func(from, to int) []T, put func(from, to int, records []T),
-) error {
+var errOutOfStep = errors.New("another node is at another stage; Transform must build the same lineage on all")
+
+// transfer moves the cells of a shuffle that lie between two nodes. cells[from][to] is what partition
+// from, at senders[from], has for partition to, at receivers[to].
+func transfer(ctx context.Context, op *Op, env *Env, cargo Cargo, senders, receivers []int, cells [][]Buffer) error {
 	if env.Exchange == nil {
 		return nil
 	}
-	w, err := form()
+	columns, err := cargo.columns()
 	if err != nil {
-		return fmt.Errorf("%v cannot send its records to another node: %w", op, err)
+		return op.Errorf("it cannot send its records to another node: %w", err)
 	}
 	packed := make([][]parcel, len(senders))
 	err = env.Each(ctx, op, senders, func(_ *Task, from int) error {
 		for to, home := range receivers {
-			if home == env.Self() {
-				continue
-			}
-			if records := take(from, to); len(records) > 0 {
-				columns, err := w.encode(records)
+			if cell := &cells[from][to]; !env.Here(home) && cell.Len() > 0 {
+				data, err := pack(cell, columns)
 				if err != nil {
-					return fmt.Errorf("%v: %w", op, err)
+					return op.Errorf("%w", err)
 				}
-				packed[from] = append(packed[from], parcel{from, to, columns})
+				packed[from] = append(packed[from], parcel{from, to, data, cell.ranks})
+				*cell = Buffer{typ: cell.typ}
 			}
 		}
 		return nil
@@ -124,40 +105,72 @@ func transfer[T any](ctx context.Context, op *Op, env *Env, form func() (wire[T]
 	if err != nil {
 		return err
 	}
-	out := make([][]parcel, env.Nodes())
+	out := make([][]parcel, env.Hosts())
 	for _, parcels := range packed {
 		for _, p := range parcels {
-			out[receivers[p.To]] = append(out[receivers[p.To]], p)
+			node := env.host(receivers[p.To])
+			out[node] = append(out[node], p)
 		}
 	}
-	in, err := swapParcels(ctx, env, out)
+	in, err := swapParcels(ctx, op, env, out)
 	if err != nil {
 		return err
 	}
 	homes := make([]int, len(in))
 	for i, p := range in {
-		if homes[i] = env.Self(); uint(p.From) >= uint(len(senders)) || uint(p.To) >= uint(len(receivers)) {
-			return fmt.Errorf("%v: another node has other partitions; Transform must build the same lineage on all", op)
+		if uint(p.From) >= uint(len(senders)) || uint(p.To) >= uint(len(receivers)) || len(p.Columns) != len(columns) {
+			return op.Errorf("%w", errOutOfStep)
 		}
+		homes[i] = env.Self()
 	}
 	return env.Each(ctx, op, homes, func(_ *Task, i int) error {
-		records, err := w.decode(in[i].Columns)
-		if err != nil {
-			return fmt.Errorf("%v: records from another node: %w", op, err)
+		if err := unpack(in[i], columns, &cells[in[i].From][in[i].To]); err != nil {
+			return op.Errorf("records from another node: %w", err)
 		}
-		put(in[i].From, in[i].To, records)
 		return nil
 	})
 }
 
-func swapParcels(ctx context.Context, env *Env, out [][]parcel) (in []parcel, err error) {
-	c, err := codec.For[parcel]()
+func pack(cell *Buffer, columns []column) (data [][]byte, err error) {
+	for _, c := range columns {
+		encoded := codec.AppendArrayHead(nil, cell.Len())
+		for _, p := range append(cell.full, piece{records: cell.tail}) {
+			if encoded, err = c.Append(encoded, cell.typ.Column(p.records, c.offset)); err != nil {
+				return nil, err
+			}
+		}
+		data = append(data, encoded)
+	}
+	return data, nil
+}
+
+func unpack(p parcel, columns []column, cell *Buffer) error {
+	for i, c := range columns {
+		err := c.DecodeColumn(p.Columns[i], func(n int) raw.Column {
+			if i == 0 {
+				cell.Keep(Origin{}, cell.typ.Make(n))
+			}
+			return cell.typ.Column(cell.tail, c.offset)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if p.Ranks != nil && len(p.Ranks) != cell.Len() {
+		return fmt.Errorf("%d ranks for %d records", len(p.Ranks), cell.Len())
+	}
+	cell.ranks = p.Ranks
+	return nil
+}
+
+func swapParcels(ctx context.Context, op *Op, env *Env, out [][]parcel) (in []parcel, err error) {
+	c, err := codec.For[shipment]()
 	if err != nil {
 		return nil, err
 	}
-	data := make([][]byte, len(out))
+	now, data := env.nextRound(), make([][]byte, len(out))
 	for node, parcels := range out {
-		if data[node], err = c.AppendSlice(nil, parcels); err != nil {
+		if data[node], err = c.Append(nil, &shipment{now, parcels}); err != nil {
 			return nil, err
 		}
 	}
@@ -165,13 +178,17 @@ func swapParcels(ctx context.Context, env *Env, out [][]parcel) (in []parcel, er
 		return nil, err
 	}
 	for node := range data {
-		if node != env.Self() {
-			parcels, err := c.DecodeSlice(data[node])
-			if err != nil {
-				return nil, fmt.Errorf("records from node %d: %w", node, err)
-			}
-			in = append(in, parcels...)
+		if node == env.Self() {
+			continue
 		}
+		var got shipment
+		if err := c.Decode(data[node], &got); err != nil {
+			return nil, fmt.Errorf("records from node %d: %w", node, err)
+		}
+		if got.Round != now {
+			return nil, op.Errorf("%w", errOutOfStep)
+		}
+		in = append(in, got.Parcels...)
 	}
 	return in, nil
 }

@@ -45,7 +45,7 @@ func Catch(operator string, f func() error) (err error) {
 }
 
 // Site is a call stack, kept cheaply until an error needs the user's line in it.
-type Site [10]uintptr
+type Site [16]uintptr
 
 // Here returns the caller's site.
 func Here() (s Site) {
@@ -58,7 +58,8 @@ func (s Site) String() string {
 	frames := runtime.CallersFrames(s[:])
 	for more := true; more; {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); frame.File != "" && !inLibrary(frame) {
+		frame, more = frames.Next()
+		if frame.File != "" && !inLibrary(frame) {
 			return fmt.Sprintf("%s:%d", frame.File, frame.Line)
 		}
 	}

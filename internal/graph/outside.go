@@ -2,59 +2,92 @@ package graph
 
 import (
 	"context"
+	"fmt"
 	"io"
-	"sync"
+	"math"
 	"time"
 
-	"github.com/millrace/millrace/internal/retry"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/millrace/millrace/internal/engine"
 )
 
-// Retry calls try, which talks to a system outside the job, until it succeeds, fails for good or ctx ends.
-func (n *Node) Retry(ctx context.Context, r *Run, try func(tries int) error) error {
-	var backoff retry.Backoff
-	for tries := 1; ; tries++ {
-		err := try(tries)
-		if err == nil && tries > 1 {
-			r.Graph.observed().Recovered(n)
-		}
-		if err == nil || retry.IsPermanent(err) || ctx.Err() != nil {
-			return err
-		}
-		delay := backoff.Next()
-		n.Counters.Restarts.Add(1)
-		r.Graph.observed().Failed(n, err)
-		r.Graph.Logger.Warn("will try again", "operator", n.Op.Name, "error", err, "in", delay)
-		if skip := r.Graph.SkipBackoff; skip != nil {
-			err = skip(tries, err)
-		} else {
-			err = r.Sleep(ctx, delay)
-		}
-		if err != nil {
-			return err
-		}
-	}
+// Connector is an operator that talks to a system outside the job. Unlike the others, it is kept when a
+// replay under another layout ends, so its tables must be shared ones.
+type Connector interface {
+	// Open is called once the epoch has the right to write.
+	Open(outside Outside) error
 }
 
-// CloseAtEnd closes the node's source or sink when the run has ended, holding idle meanwhile.
-func (n *Node) CloseAtEnd(r *Run, idle sync.Locker, closer io.Closer) {
-	r.Go(func() {
-		<-r.Lifetime.Done()
-		idle.Lock()
-		defer idle.Unlock()
-		if err := n.Guard(closer.Close); err != nil {
-			r.Graph.Logger.Warn("closing failed", "error", err)
+// Committer is told when the state of batch t has been set aside, and when that is durable. Neither may block.
+type Committer interface {
+	Checkpointed(t Time)
+	Committed(t Time)
+}
+
+// Outside is what a connector has beyond its [Context].
+type Outside struct {
+	// Lifetime ends with the epoch, and Go starts a goroutine that its end waits for.
+	Lifetime context.Context
+	Go       func(func())
+	Plan     *Plan
+	Epoch    int64 // 0 without a checkpoint
+	// Now and Sleep follow the job's clock. Sleep returns early if ctx ends.
+	Now   func() time.Time
+	Sleep func(ctx context.Context, d time.Duration) error
+	// Retry calls try until it succeeds, fails for good or ctx ends, and reports each failure.
+	Retry func(ctx context.Context, try func(tries int) error) error
+}
+
+// Guard calls f, and puts the operator's name and line on its error or panic.
+func Guard(op *engine.Op, f func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("dstream: %w", op.Panicked(value))
+		}
+	}()
+	if err := f(); err != nil {
+		return fmt.Errorf("dstream: %w", op.Errorf("%w", err))
+	}
+	return nil
+}
+
+// Calls lets a source or sink be closed once the epoch has ended and no call of it is under way.
+type Calls struct{ open *semaphore.Weighted }
+
+// NewCalls returns the calls of a connector, which is closed after them if it is an io.Closer.
+func NewCalls(c *Context, outside Outside, connector any) Calls {
+	calls := Calls{semaphore.NewWeighted(math.MaxInt32)}
+	closer, ok := connector.(io.Closer)
+	if !ok {
+		return calls
+	}
+	outside.Go(func() {
+		<-outside.Lifetime.Done()
+		_ = calls.open.Acquire(context.Background(), math.MaxInt32) // for good; it fails only with its context
+		if err := Guard(c.Op, closer.Close); err != nil {
+			c.Logger.Warn("closing failed", "error", err)
 		}
 	})
+	return calls
 }
 
-// Sleep waits for d on the run's clock, or until ctx ends.
-func (r *Run) Sleep(ctx context.Context, d time.Duration) error {
-	woken := make(chan struct{})
-	defer r.Clock.At(r.Clock.Now().Add(d), func() { close(woken) })()
-	select {
-	case <-woken:
-		return nil
-	case <-ctx.Done():
+// Begin starts a call, which must end with End, unless ctx has ended.
+func (c Calls) Begin(ctx context.Context) error {
+	if c.open.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
 	}
+	return nil
+}
+
+// End ends a call.
+func (c Calls) End() { c.open.Release(1) }
+
+// Do makes f one call.
+func (c Calls) Do(ctx context.Context, f func() error) error {
+	if err := c.Begin(ctx); err != nil {
+		return err
+	}
+	defer c.End()
+	return f()
 }

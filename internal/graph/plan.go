@@ -1,8 +1,6 @@
 package graph
 
 import (
-	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,8 +17,8 @@ var ErrIncompatible = errors.New("the program does not fit its checkpoint")
 const (
 	// LedgerTable is a sink's last commit, which the sink holds too.
 	LedgerTable = "last commit"
-	// recordsTable is the type of a receiver's logged blocks. It has no entries.
-	recordsTable = "records"
+	// RecordsTable is the type of a receiver's logged blocks. It has no entries.
+	RecordsTable = "records"
 )
 
 // TransientJob begins the id of a job that has no checkpoint, and so no later run.
@@ -31,6 +29,8 @@ type Plan struct {
 	Manifest    journal.Manifest // describes this program's operators
 	Batches     []messages.Batch // logged after the checkpoint, to be replayed
 	Unallocated []messages.ReceivedBlockInfo
+	// NewSinks says that the program has a sink that the one before did not have.
+	NewSinks bool
 }
 
 // Logged returns the time of the last batch that any run has begun.
@@ -51,44 +51,23 @@ func (p *Plan) Pending(stream string) (blocks []messages.ReceivedBlockInfo) {
 	})
 }
 
-// Resume reads the checkpoint, if there is one, and checks that the frozen graph fits it. It changes
-// nothing. The Recovered is for claiming the log, and is nil without storage.
-func (g *Graph) Resume(ctx context.Context) (*Plan, *journal.Recovered, error) {
-	interval, now := Time(g.Interval.Milliseconds()), Time(g.Clock.Now().UnixMilli())
-	zero := now - now%interval
-	plan := &Plan{Manifest: journal.Manifest{Job: rand.Text(), Interval: interval, Zero: zero, Time: zero}}
-	if g.Storage == nil {
-		plan.Manifest.Job = TransientJob + plan.Manifest.Job
-		return plan, nil, nil
-	}
-	recovered, err := journal.Recover(ctx, g.Storage)
-	if err != nil {
-		return nil, nil, fmt.Errorf("dstream: reading the checkpoint in %v: %w", g.Storage, err)
-	}
-	if recovered.Manifest != nil {
-		plan = &Plan{*recovered.Manifest, recovered.Batches, recovered.Unallocated}
-	}
-	if err := g.upgrade(plan, interval); err != nil {
-		return nil, nil, fmt.Errorf("dstream: %w in %v:\n%w", ErrIncompatible, g.Storage, err)
-	}
-	return plan, recovered, nil
-}
-
-// upgrade replaces the manifest's operators by the graph's. A table keeps its id, and so its
-// entries, if its operator has the same name and fits.
-func (g *Graph) upgrade(plan *Plan, interval Time) error {
-	m := &plan.Manifest
+// Upgrade replaces the operators in the plan's manifest by the graph's, or says why that would lose or
+// repeat something. A table keeps its id, and so its entries, if its operator has the same name and fits.
+// It returns those of the operators in droppable whose stored state is discarded.
+func (p *Plan) Upgrade(g *Graph, droppable []string) (dropped []string, err error) {
+	m := &p.Manifest
 	var faults []error
-	if m.Interval != interval {
+	if m.Interval != Time(g.Interval.Milliseconds()) {
 		faults = append(faults, fmt.Errorf("the batch interval was %v and is now %v; set it back, or start afresh in another directory",
 			Duration(m.Interval), g.Interval))
 	}
 	stored := m.Operators
-	m.Operators = g.Operators()
+	m.Operators = g.Stored()
+	newSink := slices.IndexFunc(m.Operators, func(op journal.Operator) bool { return isSink(op) && find(stored, op.Name) < 0 })
+	p.NewSinks = newSink >= 0 && len(stored) > 0
 	kept := map[[2]string]uint32{}
 	for _, old := range stored {
-		pending := len(plan.Pending(old.Name)) > 0
-		at := slices.IndexFunc(m.Operators, func(op journal.Operator) bool { return op.Name == old.Name })
+		pending, at := len(p.Pending(old.Name)) > 0, find(m.Operators, old.Name)
 		change := "is gone from the program; put it back, or give its name to the operator that replaces it with Named"
 		if at >= 0 {
 			change = difference(old, m.Operators[at])
@@ -100,12 +79,16 @@ func (g *Graph) upgrade(plan *Plan, interval Time) error {
 			}
 		case pending && at >= 0:
 			faults = append(faults, fmt.Errorf("%q %s, or let the old program finish its logged input with a clean stop first", old.Name, change))
-		case slices.Contains(g.Dropped, old.Name):
-			g.Logger.Warn("discarding stored state", "operator", old.Name)
+		case slices.Contains(droppable, old.Name):
+			dropped = append(dropped, old.Name)
 		case pending:
 			faults = append(faults, fmt.Errorf("%q %s, or let the old program finish its logged input with a clean stop first, "+
 				"or discard that input with WithDroppedState(%[1]q)", old.Name, change))
-		case slices.ContainsFunc(old.Tables, func(t journal.Table) bool { return t.Name != LedgerTable && t.Name != recordsTable }):
+		case isSink(old) && p.NewSinks && len(p.Batches) > 0:
+			faults = append(faults, fmt.Errorf("the sink %q may hold a batch that is to be replayed, and the new sink %q would write it again; "+
+				"keep the old name, or let the old program stop cleanly first, or say with WithDroppedState(%[1]q) that they write to different places",
+				old.Name, m.Operators[newSink].Name))
+		case slices.ContainsFunc(old.Tables, func(t journal.Table) bool { return t.Name != LedgerTable && t.Name != RecordsTable }):
 			faults = append(faults, fmt.Errorf("%q %s, or discard its state with WithDroppedState(%[1]q)", old.Name, change))
 		}
 	}
@@ -119,23 +102,25 @@ func (g *Graph) upgrade(plan *Plan, interval Time) error {
 			op.Tables[i].ID = id
 		}
 	}
-	return errors.Join(faults...)
+	return dropped, errors.Join(faults...)
 }
 
-// Operators describes the nodes that store something. Their tables have no ids yet.
-func (g *Graph) Operators() (operators []journal.Operator) {
-	for _, n := range g.live {
-		if len(n.tables) == 0 {
-			continue
+// TableIDs returns the stored id of each of an operator's tables, or nil in a job without a checkpoint.
+func (p *Plan) TableIDs(name string) (ids []uint32) {
+	if at := find(p.Manifest.Operators, name); at >= 0 {
+		for _, t := range p.Manifest.Operators[at].Tables {
+			ids = append(ids, t.ID)
 		}
-		op := journal.Operator{Name: n.Op.Name, Kind: n.Kind, Settings: n.Settings}
-		for _, t := range n.tables {
-			key, value, _ := t.Schema() // Freeze has checked it
-			op.Tables = append(op.Tables, journal.Table{Name: t.name, Key: key, Value: value})
-		}
-		operators = append(operators, op)
 	}
-	return operators
+	return ids
+}
+
+func find(operators []journal.Operator, name string) int {
+	return slices.IndexFunc(operators, func(op journal.Operator) bool { return op.Name == name })
+}
+
+func isSink(op journal.Operator) bool {
+	return slices.ContainsFunc(op.Tables, func(t journal.Table) bool { return t.Name == LedgerTable })
 }
 
 // difference says why now cannot take over what old stored, or returns "".

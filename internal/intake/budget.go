@@ -7,6 +7,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -17,11 +18,14 @@ type Budget struct {
 	credits *semaphore.Weighted
 	used    atomic.Int64
 	starved atomic.Bool
+	waiting atomic.Int64 // callers, for credits or for the quota
 
 	// Quota is the bytes that may still be taken in before the next batch starts.
 	Quota Gate
 	// Overloaded says that the quota is known to be needed, so that it also binds callers who cannot wait.
 	Overloaded atomic.Bool
+	// Stuck, if set, is called when someone has waited for longWait.
+	Stuck func()
 }
 
 // NewBudget returns a budget of limit bytes with no quota.
@@ -40,14 +44,44 @@ func (b *Budget) Used() int64 { return b.used.Load() }
 // Starved reports whether anyone has found the budget used up since the last call.
 func (b *Budget) Starved() bool { return b.starved.Swap(false) }
 
+// Holding reports whether a source is waiting for room.
+func (b *Budget) Holding() bool { return b.waiting.Load() > 0 }
+
+const longWait = 5 * time.Second
+
+func (b *Budget) beginWait() (end func()) {
+	b.waiting.Add(1)
+	timer := time.AfterFunc(longWait, func() {
+		if b.Stuck != nil {
+			b.Stuck()
+		}
+	})
+	return func() {
+		timer.Stop()
+		b.waiting.Add(-1)
+	}
+}
+
+// quota returns what is left of the quota, once that is positive.
+func (b *Budget) quota(ctx context.Context, wait bool) (int64, error) {
+	left, err := b.Quota.pass(ctx, false)
+	if err == nil || !wait {
+		return left, err
+	}
+	defer b.beginWait()()
+	return b.Quota.pass(ctx, true)
+}
+
 // acquire takes credits for size bytes and returns them. Anything larger than the budget takes all
 // of it, so a record of any size gets through in the end.
 func (b *Budget) acquire(ctx context.Context, size int64, wait bool) (int64, error) {
 	n := min(size, b.limit)
 	if !b.credits.TryAcquire(n) {
-		if b.starved.Store(true); !wait {
+		b.starved.Store(true)
+		if !wait {
 			return 0, ErrFull
 		}
+		defer b.beginWait()()
 		if err := b.credits.Acquire(ctx, n); err != nil {
 			return 0, err
 		}
@@ -82,7 +116,8 @@ func (g *Gate) spend(n int64) { g.update(func(left int64) int64 { return left - 
 func (g *Gate) update(f func(int64) int64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.left = f(g.left); g.left > 0 && g.opened != nil {
+	g.left = f(g.left)
+	if g.left > 0 && g.opened != nil {
 		close(g.opened)
 		g.opened = nil
 	}

@@ -8,8 +8,10 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/millrace/millrace/actors"
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/messages"
 )
 
@@ -24,8 +26,8 @@ var (
 const BlockBytes = 1 << 20
 
 // Load is input for a [Buffer].
-type Load[T any] struct {
-	Items          []T // copied; an item is a record, or for text a run of lines
+type Load struct {
+	Items          raw.Slice // copied; an item is a record, or for text a run of lines
 	Records, Bytes int64
 	Span           *messages.Span // set by a replayable source
 	Lag            int64          // with a span: what its partition has left after it
@@ -41,14 +43,11 @@ const (
 	Force            // wait while ctx lasts, and then take it regardless: the input has no other copy
 )
 
-// Block is the records of one or more loads.
-type Block[T any] struct {
-	Items  []T
-	encode func([]T) ([][]byte, error)
-
-	info    messages.ReceivedBlockInfo
-	credits int64
-	ack     *ack
+// fillingBlock is a block that may still grow.
+type fillingBlock struct {
+	*Block
+	info messages.ReceivedBlockInfo
+	ack  *ack
 }
 
 // ack is the outcome of a block's way to the tracker. It does not keep the records alive.
@@ -62,34 +61,30 @@ func (a *ack) settle(err error) {
 	close(a.done)
 }
 
-// Encode implements [messages.Block].
-func (b *Block[T]) Encode() ([][]byte, error) { return b.encode(b.Items) }
-
-func (b *Block[T]) held() int64 { return b.credits }
-
 // BufferConfig configures a [Buffer].
-type BufferConfig[T any] struct {
+type BufferConfig struct {
 	Context context.Context // the run's
 	Stream  string
 	Node    int
 	Budget  *Budget
 	Durable bool // blocks are logged, so acknowledgements are worth waiting for
-	Encode  func([]T) ([][]byte, error)
+	Format  Format
 	// Partitioned says that the source declares its partitions through SetLag. Until it has,
 	// the stream counts as behind.
 	Partitioned bool
-	Read        func(context.Context, *Buffer[T]) error
+	Read        func(context.Context) error
 }
 
 // Buffer gathers one source's input into blocks. It is an [actors.Source], safe for concurrent use.
-type Buffer[T any] struct {
-	cfg BufferConfig[T]
+type Buffer struct {
+	cfg BufferConfig
 	// Rate is the records that may still be taken in under the source's own cap.
-	Rate Gate
+	Rate    Gate
+	refused atomic.Bool // input has been turned away since the last status, and may be sent again
 
 	mu      sync.Mutex
-	filling []*Block[T] // one for each partition, in the order they were begun
-	size    int64       // of filling
+	filling []*fillingBlock // one for each partition, in the order they were begun
+	size    int64           // of filling
 	ready   []actors.SealedBlock
 	latest  *ack             // of the last block begun; blocks are acknowledged in order
 	lags    map[string]int64 // nil until a partitioned source has declared any
@@ -102,8 +97,8 @@ type Buffer[T any] struct {
 }
 
 // NewBuffer returns an empty buffer with no cap on its rate.
-func NewBuffer[T any](cfg BufferConfig[T]) *Buffer[T] {
-	b := &Buffer[T]{cfg: cfg, average: 1}
+func NewBuffer(cfg BufferConfig) *Buffer {
+	b := &Buffer{cfg: cfg, average: 1}
 	b.closed, b.close = context.WithCancel(cfg.Context)
 	b.Rate.Set(Unlimited)
 	if !cfg.Partitioned {
@@ -113,23 +108,23 @@ func NewBuffer[T any](cfg BufferConfig[T]) *Buffer[T] {
 }
 
 // Run implements [actors.Source].
-func (b *Buffer[T]) Run(ctx context.Context, wake func()) error {
+func (b *Buffer) Run(ctx context.Context, wake func()) error {
 	b.mu.Lock()
 	b.wake = wake
 	b.signal()
 	b.mu.Unlock()
-	return b.cfg.Read(ctx, b)
+	return b.cfg.Read(ctx)
 }
 
 // Close implements [actors.Source].
-func (b *Buffer[T]) Close() {
+func (b *Buffer) Close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.close()
 }
 
 // Take implements [actors.Source].
-func (b *Buffer[T]) Take(partial bool) (blocks []actors.SealedBlock, status []messages.PartitionStatus) {
+func (b *Buffer) Take(partial bool) (blocks []actors.SealedBlock, status []messages.PartitionStatus) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if partial {
@@ -140,13 +135,14 @@ func (b *Buffer[T]) Take(partial bool) (blocks []actors.SealedBlock, status []me
 	return blocks, status
 }
 
-func (b *Buffer[T]) status() (status []messages.PartitionStatus) {
+func (b *Buffer) status() (status []messages.PartitionStatus) {
 	if b.lags == nil {
 		return []messages.PartitionStatus{{Stream: b.cfg.Stream, Lag: 1}}
 	}
+	behind := b.refused.Swap(false) || b.waiting > 0
 	for _, partition := range slices.Sorted(maps.Keys(b.lags)) {
 		lag := b.lags[partition]
-		if b.waiting > 0 {
+		if behind {
 			lag = max(lag, 1)
 		}
 		status = append(status, messages.PartitionStatus{Stream: b.cfg.Stream, Partition: partition, Lag: lag})
@@ -156,7 +152,7 @@ func (b *Buffer[T]) status() (status []messages.PartitionStatus) {
 
 // SetLags says how much input each of the partitions has beyond what was added. A negative lag says
 // that it will deliver no more.
-func (b *Buffer[T]) SetLags(lags map[string]int64) {
+func (b *Buffer) SetLags(lags map[string]int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.lags == nil {
@@ -167,7 +163,7 @@ func (b *Buffer[T]) SetLags(lags map[string]int64) {
 	}
 }
 
-func (b *Buffer[T]) setLag(partition string, lag int64) {
+func (b *Buffer) setLag(partition string, lag int64) {
 	if lag < 0 {
 		delete(b.lags, partition)
 	} else if b.lags != nil {
@@ -176,7 +172,7 @@ func (b *Buffer[T]) setLag(partition string, lag int64) {
 }
 
 // Room waits until input is welcome, and returns about how many bytes of it.
-func (b *Buffer[T]) Room(ctx context.Context) (size int, err error) {
+func (b *Buffer) Room(ctx context.Context) (size int, err error) {
 	err = b.admit(ctx, true, func(ctx context.Context, wait bool) error {
 		size, err = b.room(ctx, wait, true)
 		return err
@@ -184,14 +180,14 @@ func (b *Buffer[T]) Room(ctx context.Context) (size int, err error) {
 	return size, err
 }
 
-func (b *Buffer[T]) room(ctx context.Context, wait, obeyQuota bool) (int, error) {
+func (b *Buffer) room(ctx context.Context, wait, obeyQuota bool) (int, error) {
 	records, err := b.Rate.pass(ctx, wait)
 	if err != nil {
 		return 0, err
 	}
 	quota := int64(BlockBytes)
 	if obeyQuota {
-		if quota, err = b.cfg.Budget.Quota.pass(ctx, wait); err != nil {
+		if quota, err = b.cfg.Budget.quota(ctx, wait); err != nil {
 			return 0, err
 		}
 	}
@@ -201,11 +197,15 @@ func (b *Buffer[T]) room(ctx context.Context, wait, obeyQuota bool) (int, error)
 }
 
 // admit calls try without waiting and then, if need be and allowed, again with, until the buffer closes.
-func (b *Buffer[T]) admit(ctx context.Context, mayWait bool, try func(ctx context.Context, wait bool) error) error {
+func (b *Buffer) admit(ctx context.Context, mayWait bool, try func(ctx context.Context, wait bool) error) error {
 	if b.closed.Err() != nil {
 		return ErrNotRunning
 	}
-	if err := try(ctx, false); err == nil || !mayWait {
+	err := try(ctx, false)
+	if err != nil && !mayWait {
+		b.refused.Store(true)
+	}
+	if err == nil || !mayWait {
 		return err
 	}
 	b.countWaiting(1)
@@ -219,16 +219,23 @@ func (b *Buffer[T]) admit(ctx context.Context, mayWait bool, try func(ctx contex
 	return nil
 }
 
-func (b *Buffer[T]) countWaiting(n int) {
+func (b *Buffer) countWaiting(n int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.waiting += n
 }
 
 // Add takes in a load, whole or not at all.
-func (b *Buffer[T]) Add(ctx context.Context, load Load[T], how Admission) error {
+func (b *Buffer) Add(ctx context.Context, load Load, how Admission) (err error) {
+	// Records that are to be logged are encoded here, so that a bad one fails only its own caller.
+	var encoded []byte
+	if b.cfg.Durable && load.Span == nil && !b.cfg.Format.Text {
+		if encoded, err = b.cfg.Format.encodeRecords(load.Items); err != nil {
+			return err
+		}
+	}
 	budget, credits := b.cfg.Budget, int64(0)
-	err := b.admit(ctx, how != Refuse, func(ctx context.Context, wait bool) (err error) {
+	err = b.admit(ctx, how != Refuse, func(ctx context.Context, wait bool) (err error) {
 		if _, err = b.room(ctx, wait, how != Refuse || budget.Overloaded.Load()); err == nil {
 			credits, err = budget.acquire(ctx, load.Bytes, wait)
 		}
@@ -249,7 +256,10 @@ func (b *Buffer[T]) Add(ctx context.Context, load Load[T], how Admission) error 
 		b.average = max(load.Bytes/load.Records, 1)
 	}
 	block := b.blockFor(load.Span)
-	block.Items = append(block.Items, load.Items...)
+	block.Items = b.cfg.Format.Type.Append(block.Items, load.Items)
+	if encoded != nil {
+		block.encoded = append(block.encoded, encoded)
+	}
 	block.info.Records += load.Records
 	block.info.Bytes += load.Bytes
 	block.credits += credits
@@ -257,7 +267,8 @@ func (b *Buffer[T]) Add(ctx context.Context, load Load[T], how Admission) error 
 		block.info.Span.To = load.Span.To
 		b.setLag(load.Span.Partition, load.Lag)
 	}
-	if b.size += load.Bytes; b.size >= min(BlockBytes, budget.limit/4) {
+	b.size += load.Bytes
+	if b.size >= min(BlockBytes, budget.limit/4) {
 		b.cut()
 		b.signal()
 	}
@@ -265,7 +276,7 @@ func (b *Buffer[T]) Add(ctx context.Context, load Load[T], how Admission) error 
 }
 
 // blockFor returns the filling block that span continues, or a new one.
-func (b *Buffer[T]) blockFor(span *messages.Span) *Block[T] {
+func (b *Buffer) blockFor(span *messages.Span) *fillingBlock {
 	for _, block := range b.filling {
 		if span == nil {
 			return block
@@ -278,7 +289,7 @@ func (b *Buffer[T]) blockFor(span *messages.Span) *Block[T] {
 			break
 		}
 	}
-	block := &Block[T]{encode: b.cfg.Encode, ack: &ack{done: make(chan struct{})}, info: messages.ReceivedBlockInfo{Node: b.cfg.Node}}
+	block := &fillingBlock{Block: &Block{format: b.cfg.Format}, ack: &ack{done: make(chan struct{})}, info: messages.ReceivedBlockInfo{Node: b.cfg.Node}}
 	if span != nil {
 		block.info.Span = new(*span)
 	}
@@ -287,14 +298,14 @@ func (b *Buffer[T]) blockFor(span *messages.Span) *Block[T] {
 }
 
 // cut makes every filling block ready, so that blocks keep the order in which they were begun.
-func (b *Buffer[T]) cut() {
+func (b *Buffer) cut() {
 	for _, block := range b.filling {
-		b.ready = append(b.ready, actors.SealedBlock{Info: block.info, Block: block, Done: block.ack.settle})
+		b.ready = append(b.ready, actors.SealedBlock{Info: block.info, Block: block.Block, Done: block.ack.settle})
 	}
 	b.filling, b.size = nil, 0
 }
 
-func (b *Buffer[T]) signal() {
+func (b *Buffer) signal() {
 	if len(b.ready) > 0 && b.wake != nil && !b.woken {
 		b.woken = true
 		b.wake()
@@ -302,7 +313,7 @@ func (b *Buffer[T]) signal() {
 }
 
 // Sync returns once all that has been added is logged, or at once if nothing is to be.
-func (b *Buffer[T]) Sync(ctx context.Context) error {
+func (b *Buffer) Sync(ctx context.Context) error {
 	if !b.cfg.Durable {
 		return nil
 	}

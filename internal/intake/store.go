@@ -11,7 +11,7 @@ import (
 	"github.com/millrace/millrace/messages"
 )
 
-// Store holds a node's blocks until their batch is done. It is an actors.BlockStore, which tasks
+// Store holds a node's blocks until their batch is committed. It is an actors.BlockStore, which tasks
 // read beside the BlockManager.
 type Store struct {
 	Budget *Budget
@@ -32,11 +32,10 @@ type Store struct {
 	spilled int64 // the bytes of files
 }
 
-// entry is a block in memory with its credits, or else the place that it has spilled to.
+// entry is a block in memory, or else the place that it has spilled to. A released one has neither.
 type entry struct {
-	block   messages.Block
-	credits int64
-	at      messages.Location
+	block *Block
+	at    messages.Location
 }
 
 // spillFile counts toward the limit with all its spilled blocks until the last of them is removed.
@@ -71,7 +70,7 @@ func (s *Store) Put(ctx context.Context, blocks []messages.PutBlock) error {
 		s.blocks, s.files = map[messages.BlockID]entry{}, map[string]spillFile{}
 	}
 	for _, b := range blocks {
-		s.blocks[b.Info.ID] = entry{block: b.Block, credits: b.Block.(interface{ held() int64 }).held()}
+		s.blocks[b.Info.ID] = entry{block: b.Block.(*Block)}
 	}
 	for i, at := range places {
 		info := &received[i].Info
@@ -79,7 +78,7 @@ func (s *Store) Put(ctx context.Context, blocks []messages.PutBlock) error {
 			info.Location = at
 		}
 		if size := journal.SizeAt(at); size <= room {
-			s.Budget.release(s.blocks[info.ID].credits)
+			s.release(info.ID)
 			file := s.files[at.File]
 			s.blocks[info.ID], s.files[at.File] = entry{at: at}, spillFile{file.blocks + 1, file.bytes + size}
 			s.spilled, room = s.spilled+size, room-size
@@ -120,12 +119,30 @@ func (s *Store) write(ctx context.Context, target storage.Storage, blocks []*mes
 		if err != nil {
 			return nil, fmt.Errorf("encoding a block of %s: %w", b.Info.ID.Stream, err)
 		}
-		if room -= journal.StoredSize(pieces); room < 0 {
+		room -= journal.StoredSize(pieces)
+		if room < 0 {
 			break
 		}
 		encoded = append(encoded, pieces)
 	}
 	return journal.WriteBlocks(ctx, target, s.Epoch, encoded)
+}
+
+// Release implements actors.BlockReleaser. A replay would read the log, so a block's memory and its
+// credits are free before the checkpoint is written.
+func (s *Store) Release(ids []messages.BlockID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range ids {
+		s.release(id)
+	}
+}
+
+func (s *Store) release(id messages.BlockID) {
+	if block := s.blocks[id].block; block != nil {
+		s.Budget.release(block.credits)
+		s.blocks[id] = entry{}
+	}
 }
 
 // Remove implements actors.BlockStore. Logged blocks stay in the log, which deletes them itself.
@@ -143,16 +160,18 @@ func (s *Store) forget(ids []messages.BlockID) (emptied []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, id := range ids {
-		e := s.blocks[id]
+		name := s.blocks[id].at.File
+		s.release(id)
 		delete(s.blocks, id)
-		s.Budget.release(e.credits)
-		file, spilled := s.files[e.at.File]
-		if file.blocks--; file.blocks > 0 {
-			s.files[e.at.File] = file
+		file, spilled := s.files[name]
+		file.blocks--
+		if file.blocks > 0 {
+			s.files[name] = file
 		} else if spilled {
-			delete(s.files, e.at.File)
-			if s.spilled -= file.bytes; s.Log == nil {
-				emptied = append(emptied, e.at.File)
+			delete(s.files, name)
+			s.spilled -= file.bytes
+			if s.Log == nil {
+				emptied = append(emptied, name)
 			}
 		}
 	}
@@ -160,7 +179,7 @@ func (s *Store) forget(ids []messages.BlockID) (emptied []string) {
 }
 
 // InMemory returns a block's handle, or nil if it has to be read.
-func (s *Store) InMemory(id messages.BlockID) messages.Block {
+func (s *Store) InMemory(id messages.BlockID) *Block {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.blocks[id].block

@@ -55,7 +55,7 @@ func (l *Log) checkpoint(ctx context.Context, t int64, full bool, files []StateF
 	err = l.locked(ctx, func() error {
 		batch, found := l.pending.checkpoint(t)
 		if found {
-			next.From, next.Shift = batch.segment, batch.shift
+			next.From, next.Shift, next.Absent = batch.segment, batch.shift, batch.absent
 		} else if t != l.manifest.Time {
 			return fmt.Errorf("journal: cannot checkpoint batch %d: the log has no such batch after %d", t, l.manifest.Time)
 		}

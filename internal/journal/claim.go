@@ -14,7 +14,7 @@ const keptClaims = 100
 // epochs that nothing refers to. It fails with [ErrFenced] if anyone has written since [Recover].
 //
 // The manifest m is a first one, or the recovered one with the new program's Operators and
-// NextTable. Its Time, Shift and Files are ignored, as only checkpoints change them.
+// NextTable. Its Time, Shift, Absent and Files are ignored, as only checkpoints change them.
 func (r *Recovered) Claim(ctx context.Context, m Manifest) (*Log, error) {
 	l := &Log{
 		store: r.store, epoch: r.epoch + 1, writer: randomID(),

@@ -31,6 +31,7 @@ type Manifest struct {
 	Zero      messages.Time
 	Time      messages.Time // the last checkpointed batch; Zero at first
 	Shift     messages.Time // that of the last checkpointed batch
+	Absent    messages.Time // likewise
 	Operators []Operator
 	NextTable uint32
 	Files     []StateFile // oldest first; the journal maintains it

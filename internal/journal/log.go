@@ -39,7 +39,7 @@ type Log struct {
 func (l *Log) Epoch() int64 { return l.epoch }
 
 // Append stores events, all or none, and returns once they are durable. An allocation must
-// take every block added since the last one, and blocks must be of this epoch.
+// take every block that waits, or none, and blocks must be of this epoch.
 // Cleaned events are not stored, since the manifest says as much, and so they wait for nothing.
 func (l *Log) Append(ctx context.Context, events []messages.TrackerEvent) error {
 	events = slices.DeleteFunc(slices.Clone(events), func(e messages.TrackerEvent) bool { return e.Cleaned != nil })
@@ -76,7 +76,7 @@ func (l *Log) apply(event messages.TrackerEvent) (storedEvent, error) {
 	switch {
 	case event.Added != nil:
 		block := storeBlock(*event.Added)
-		l.pending.add(block)
+		l.pending.add(block, l.next)
 		return storedEvent{Added: &block}, l.checkOwn(block.File, blocksKind)
 	case event.Allocated != nil:
 		batch, err := l.pending.refer(event.Allocated)

@@ -14,7 +14,8 @@ import (
 // Invariant: a block file is in files while a block that is waiting or in one of batches lies
 // in it, or while one of its blocks may yet be added.
 type pending struct {
-	waiting []storedBlock // added since the last allocation
+	waiting []storedBlock // added, and in no batch yet
+	since   uint64        // the segment that added the first of them
 	batches []allocation  // after the last checkpoint, in order
 	last    int64         // the time of the last allocation or checkpoint
 	files   map[string]*blockFile
@@ -23,7 +24,8 @@ type pending struct {
 type allocation struct {
 	time    int64
 	shift   int64
-	segment uint64
+	absent  int64
+	segment uint64 // the oldest that a recovery from this batch needs
 }
 
 type blockFile struct {
@@ -37,7 +39,10 @@ func newPending(checkpointed int64) *pending {
 	return &pending{last: checkpointed, files: map[string]*blockFile{}}
 }
 
-func (p *pending) add(block storedBlock) {
+func (p *pending) add(block storedBlock, segment uint64) {
+	if len(p.waiting) == 0 {
+		p.since = segment
+	}
 	p.waiting = append(p.waiting, block)
 	if block.File == "" {
 		return
@@ -64,6 +69,10 @@ func (p *pending) refer(batch *messages.Batch) (*storedBatch, error) {
 		Absent:     int64(batch.Absent),
 		Backlog:    batch.Backlog,
 		Shift:      int64(batch.Shift),
+	}
+	if len(batch.Blocks) == 0 {
+		stored.Holds = len(p.waiting) > 0
+		return stored, nil
 	}
 	untaken := make(map[messages.BlockID]int, len(p.waiting))
 	for i, block := range p.waiting {
@@ -92,8 +101,14 @@ func (p *pending) allocate(batch *storedBatch, segment uint64) ([]storedBlock, e
 	if batch.Time <= p.last {
 		return nil, fmt.Errorf("batch %d is not after batch %d", batch.Time, p.last)
 	}
+	p.last = batch.Time
+	p.batches = append(p.batches, allocation{time: batch.Time, shift: batch.Shift, absent: batch.Absent, segment: segment})
+	if batch.Holds && len(p.waiting) > 0 {
+		p.batches[len(p.batches)-1].segment = p.since
+		return nil, nil
+	}
 	for _, block := range batch.Inline {
-		p.add(block)
+		p.add(block, segment)
 	}
 	blocks := make([]storedBlock, len(batch.Order))
 	for i, index := range batch.Order {
@@ -108,8 +123,7 @@ func (p *pending) allocate(batch *storedBatch, segment uint64) ([]storedBlock, e
 			f.last = batch.Time
 		}
 	}
-	p.waiting, p.last = nil, batch.Time
-	p.batches = append(p.batches, allocation{time: batch.Time, shift: batch.Shift, segment: segment})
+	p.waiting = nil
 	return blocks, nil
 }
 

@@ -146,15 +146,18 @@ func (r *Recovered) checkFresh(names []string, records []*record) error {
 
 func (r *Recovered) replay(records []*record) error {
 	r.pending = newPending(r.manifest.Time)
-	// The events up to the checkpointed batch's allocation are part of the checkpoint.
+	// The batches up to the checkpointed one are part of the checkpoint, with the blocks that they took.
 	reached := r.manifest.Time == r.manifest.Zero
 	for _, record := range records {
 		for _, event := range record.Events {
 			switch {
-			case !reached:
-				reached = event.Allocated != nil && event.Allocated.Time == r.manifest.Time
 			case event.Added != nil:
-				r.pending.add(*event.Added)
+				r.pending.add(*event.Added, record.Number)
+			case event.Allocated != nil && !reached:
+				reached = event.Allocated.Time == r.manifest.Time
+				if !event.Allocated.Holds {
+					r.pending = newPending(r.manifest.Time)
+				}
 			case event.Allocated != nil:
 				blocks, err := r.pending.allocate(event.Allocated, record.Number)
 				if err != nil {

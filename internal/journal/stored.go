@@ -78,6 +78,7 @@ type storedBatch struct {
 	Absent     int64             `cbor:"9,keyasint,omitempty"`
 	Backlog    bool              `cbor:"10,keyasint,omitempty"`
 	Shift      int64             `cbor:"11,keyasint,omitempty"`
+	Holds      bool              `cbor:"12,keyasint,omitempty"` // it takes none of the waiting blocks
 }
 
 type storedPartition struct {
@@ -98,6 +99,7 @@ type storedManifest struct {
 	Claims    []uint64         `cbor:"9,keyasint,omitempty"`  // the claim segments that are kept
 	Torn      []storedTear     `cbor:"10,keyasint,omitempty"` // the cut segments that version 1 dropped
 	Shift     int64            `cbor:"11,keyasint,omitempty"`
+	Absent    int64            `cbor:"12,keyasint,omitempty"`
 }
 
 type storedTear struct {
@@ -209,6 +211,7 @@ func (m *storedManifest) load() *Manifest {
 		Zero:      messages.Time(m.Zero),
 		Time:      messages.Time(m.Time),
 		Shift:     messages.Time(m.Shift),
+		Absent:    messages.Time(m.Absent),
 		Operators: convert(m.Operators, storedOperator.load),
 		NextTable: m.NextTable,
 		Files:     convert(m.Files, func(f storedFile) StateFile { return StateFile(f) }),

@@ -2,39 +2,40 @@ package record
 
 import (
 	"fmt"
+	"reflect"
 	"strconv"
+	"strings"
+
+	"github.com/millrace/millrace/internal/engine/raw"
 )
 
-// AppendText appends *v as fmt's %v would, without allocating for the common types.
-func AppendText[T any](dst []byte, v *T) []byte {
-	switch p := any(v).(type) {
-	case *string:
-		return append(dst, *p...)
-	case *int:
-		return strconv.AppendInt(dst, int64(*p), 10)
-	case *int64:
-		return strconv.AppendInt(dst, *p, 10)
+// Lines returns a function that appends each record as fmt's %v would, and a newline after it.
+// It does not allocate for strings, integers and pairs of those.
+func Lines(t *raw.Type) func(dst []byte, records raw.Slice) []byte {
+	appendText := textOf(t)
+	return func(dst []byte, records raw.Slice) []byte {
+		for i := range records.Len {
+			dst = append(appendText(dst, t.At(records, i)), '\n')
+		}
+		return dst
 	}
-	return fmt.Append(dst, *v)
 }
 
-// AppendLines appends each record as [AppendText] does, and a newline after it.
-func AppendLines[T any](dst []byte, records []T) []byte {
-	if p, ok := any(*new(T)).(interface{ appendLines([]byte, []T) []byte }); ok {
-		return p.appendLines(dst, records)
+func textOf(t *raw.Type) func(dst []byte, v raw.Ref) []byte {
+	switch {
+	case t == raw.TypeFor[string]():
+		return func(dst []byte, v raw.Ref) []byte { return append(dst, *raw.At[string](v)...) }
+	case t == raw.TypeFor[int]():
+		return func(dst []byte, v raw.Ref) []byte { return strconv.AppendInt(dst, int64(*raw.At[int](v)), 10) }
+	case t == raw.TypeFor[int64]():
+		return func(dst []byte, v raw.Ref) []byte { return strconv.AppendInt(dst, *raw.At[int64](v), 10) }
+	case t.Go.PkgPath() == reflect.TypeFor[Pair[int, int]]().PkgPath() && strings.HasPrefix(t.Go.Name(), "Pair["):
+		value := t.Field("Value")
+		appendKey, appendValue := textOf(t.Field("Key").Type), textOf(value.Type)
+		return func(dst []byte, v raw.Ref) []byte {
+			dst = appendKey(append(dst, '('), v)
+			return append(appendValue(append(dst, ','), value.In(v)), ')')
+		}
 	}
-	for i := range records {
-		dst = append(AppendText(dst, &records[i]), '\n')
-	}
-	return dst
-}
-
-//nolint:unused // AppendLines calls it through an interface
-func (Pair[K, V]) appendLines(dst []byte, pairs []Pair[K, V]) []byte {
-	for i := range pairs {
-		dst = AppendText(append(dst, '('), &pairs[i].Key)
-		dst = AppendText(append(dst, ','), &pairs[i].Value)
-		dst = append(dst, ')', '\n')
-	}
-	return dst
+	return func(dst []byte, v raw.Ref) []byte { return fmt.Append(dst, t.Any(v)) }
 }

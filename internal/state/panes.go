@@ -6,56 +6,80 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/keygroup"
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/journal"
 	"github.com/millrace/millrace/messages"
 )
 
 // Pane is the records of one stretch of batch time. They never change.
-type Pane[T any] struct {
-	Time  messages.Time // when the stretch ends
-	Homes []int
-	Parts [][]T // empty where another node is at home
+type Pane struct {
+	Time messages.Time // when the stretch ends
+	// Pieces has one piece for each partition if the panes are partitioned by key. Otherwise it has
+	// those that are not empty, in order.
+	Pieces []Piece
 
-	stored []int // the partitions whose stored entries this node must delete
+	stored []int // the numbers of the stored pieces that this node must delete
 	fresh  bool  // not stored yet
 }
 
-// paneKey is the stored key of one partition of a pane.
-type paneKey struct {
+// Piece is a part of a pane.
+type Piece struct {
+	// Number is part of its stored key. Unless the panes are partitioned by key, it leaves the
+	// remainder Home when divided by the layout's nodes, so that a restore puts the piece where it was.
+	Number, Home int
+	Records      raw.Slice // empty where another node is at home
+}
+
+// pieceKey is the stored key of a piece.
+type pieceKey struct {
 	Time messages.Time
 	Part int
 }
 
-// Panes is a queue of panes in the order of their times, the same on every node. A pane is stored
-// once, when it is added.
-type Panes[T any] struct {
-	// Group, if set, gives a record's key group, and the panes are partitioned by it.
-	Group func(*T) int
+// Len returns the number of records on this node.
+func (p *Pane) Len() (n int) {
+	for _, piece := range p.Pieces {
+		n += piece.Records.Len
+	}
+	return n
+}
 
-	env     *engine.Env
-	queue   []*Pane[T]
-	evicted []paneKey
+// Panes is a queue of panes in the order of their times. A pane is stored once, when it is added.
+type Panes struct {
+	spec    Spec
+	place   Place
+	coders  coders
+	queue   []*Pane
+	evicted []pieceKey
 	records int
 }
 
 // All returns the panes, oldest first.
-func (s *Panes[T]) All() []*Pane[T] { return s.queue }
+func (s *Panes) All() []*Pane { return s.queue }
+
+// NewKeyedPane returns an empty pane with a piece for each partition of the keys.
+func (s *Panes) NewKeyedPane(t messages.Time) *Pane {
+	pane := &Pane{Time: t}
+	for p, home := range s.place.Env.Spread(s.place.Env.Parts()) {
+		pane.Pieces = append(pane.Pieces, Piece{Number: p, Home: home})
+	}
+	return pane
+}
 
 // Add appends a pane.
-func (s *Panes[T]) Add(pane *Pane[T]) {
+func (s *Panes) Add(pane *Pane) {
 	pane.fresh = true
 	s.queue, s.records = append(s.queue, pane), s.records+pane.Len()
 }
 
 // Evict removes and returns the panes up to and including time t.
-func (s *Panes[T]) Evict(t messages.Time) []*Pane[T] {
+func (s *Panes) Evict(t messages.Time) []*Pane {
 	n := 0
 	for ; n < len(s.queue) && s.queue[n].Time <= t; n++ {
 		s.records -= s.queue[n].Len()
-		for _, p := range s.queue[n].stored {
-			s.evicted = append(s.evicted, paneKey{s.queue[n].Time, p})
+		for _, number := range s.queue[n].stored {
+			s.evicted = append(s.evicted, pieceKey{s.queue[n].Time, number})
 		}
 	}
 	old := slices.Clone(s.queue[:n])
@@ -64,25 +88,14 @@ func (s *Panes[T]) Evict(t messages.Time) []*Pane[T] {
 	return old
 }
 
-// Len returns the number of records on this node.
-func (p *Pane[T]) Len() (n int) {
-	for _, part := range p.Parts {
-		n += len(part)
-	}
-	return n
-}
-
 // Len implements [Table].
-func (s *Panes[T]) Len() int { return s.records }
-
-// Schema implements [Table].
-func (s *Panes[T]) Schema() (key, value string, err error) { return schemaOf[paneKey, []T]() }
+func (s *Panes) Len() int { return s.records }
 
 // Encode implements [Table].
-func (s *Panes[T]) Encode(_ context.Context, _ *engine.Op, full bool) ([]journal.Section, error) {
-	w := newUngroupedWriter[paneKey, []T]()
-	for i := 0; !full && i < len(s.evicted); i++ {
-		w.put(&s.evicted[i], nil)
+func (s *Panes) Encode(_ context.Context, full bool) ([]journal.Section, error) {
+	w := &writer{coders: s.coders, to: keygroup.Count}
+	if !full {
+		w.deleteAll(raw.TypeFor[pieceKey]().Column(raw.Erase(s.evicted), 0))
 	}
 	s.evicted = nil
 	first := len(s.queue)
@@ -91,68 +104,69 @@ func (s *Panes[T]) Encode(_ context.Context, _ *engine.Op, full bool) ([]journal
 	}
 	for _, pane := range s.queue[first:] {
 		pane.fresh, pane.stored = false, nil
-		for p := range pane.Parts {
-			if len(pane.Parts[p]) > 0 {
-				w.put(&paneKey{pane.Time, p}, &pane.Parts[p])
-				pane.stored = append(pane.stored, p)
+		for _, piece := range pane.Pieces {
+			if piece.Records.Len > 0 {
+				w.put(raw.RefOf(&pieceKey{pane.Time, piece.Number}), raw.RefOf(&piece.Records))
+				pane.stored = append(pane.stored, piece.Number)
 			}
 		}
 	}
 	return w.sections, w.err
 }
 
-// Load implements [Table].
-func (s *Panes[T]) Load(_ context.Context, _ *engine.Op, env *engine.Env, _ bool, sections []journal.Section) error {
-	*s = Panes[T]{Group: s.Group, env: env}
-	live := map[paneKey][]T{}
-	for _, section := range sections {
-		err := read(section, func(key paneKey, value func(*[]T) error) error {
-			if delete(live, key); value == nil {
-				return nil
-			}
-			var records []T
-			err := value(&records)
-			live[key] = records
-			return err
-		})
-		if err != nil {
-			return err
+func openPanes(spec Spec, place Place, c coders, sections []journal.Section) (Table, error) {
+	s, live := &Panes{spec: spec, place: place, coders: c}, map[pieceKey][]byte{}
+	err := source{c, sections, 0, keygroup.Count}.each(nil, raw.TypeFor[pieceKey](), func(key raw.Ref, value []byte) error {
+		if value == nil {
+			delete(live, *raw.At[pieceKey](key))
+		} else {
+			live[*raw.At[pieceKey](key)] = value
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(live), func(a, b paneKey) int {
-		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Part, b.Part))
-	}) {
-		if len(s.queue) == 0 || s.queue[len(s.queue)-1].Time != key.Time {
-			s.queue = append(s.queue, &Pane[T]{Time: key.Time})
+	inOrder := func(a, b pieceKey) int { return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Part, b.Part)) }
+	for _, key := range slices.SortedFunc(maps.Keys(live), inOrder) {
+		if err := s.restore(key, live[key]); err != nil {
+			return nil, err
 		}
-		s.place(s.queue[len(s.queue)-1], key.Part, live[key])
 	}
 	for _, pane := range s.queue {
 		s.records += pane.Len()
 	}
-	return nil
+	return s, nil
 }
 
-// place adds stored partition p to a pane, laid out for today's nodes and workers.
-func (s *Panes[T]) place(pane *Pane[T], p int, records []T) {
-	self := s.env.Self()
-	if self == 0 {
-		pane.stored = append(pane.stored, p)
-	}
-	if s.Group == nil {
-		home := p % s.env.Nodes()
-		if home != self {
-			records = nil
+// restore adds a stored piece to the newest pane or a new one, laid out for today's nodes and workers.
+func (s *Panes) restore(key pieceKey, data []byte) error {
+	env, typ, byKey := s.place.Env, s.spec.Value, s.spec.Key
+	if len(s.queue) == 0 || s.queue[len(s.queue)-1].Time != key.Time {
+		pane := &Pane{Time: key.Time}
+		if byKey != nil {
+			pane = s.NewKeyedPane(key.Time)
 		}
-		pane.Homes, pane.Parts = append(pane.Homes, home), append(pane.Parts, records)
-		return
+		s.queue = append(s.queue, pane)
 	}
-	if pane.Homes == nil {
-		pane.Homes, pane.Parts = s.env.Spread(s.env.Parts()), make([][]T, s.env.Parts())
+	pane, piece := s.queue[len(s.queue)-1], Piece{Number: key.Part, Home: key.Part % env.Nodes}
+	if env.Self() == 0 {
+		pane.stored = append(pane.stored, key.Part)
 	}
-	for i := range records {
-		if to := keygroup.Partition(s.Group(&records[i]), len(pane.Parts)); pane.Homes[to] == self {
-			pane.Parts[to] = append(pane.Parts[to], records[i])
+	if byKey != nil || env.Here(piece.Home) {
+		if err := s.coders.value.Decode(data, raw.RefOf(&piece.Records)); err != nil {
+			return err
 		}
 	}
+	if byKey == nil {
+		pane.Pieces = append(pane.Pieces, piece)
+		return nil
+	}
+	for i := range piece.Records.Len {
+		pair := typ.At(piece.Records, i)
+		if to := &pane.Pieces[byKey.Partition(pair, len(pane.Pieces))]; env.Here(to.Home) {
+			typ.Move(typ.Push(&to.Records), pair)
+		}
+	}
+	return nil
 }

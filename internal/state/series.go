@@ -1,50 +1,81 @@
 package state
 
-import (
-	"cmp"
-	"context"
-	"iter"
-	"slices"
+import "github.com/millrace/millrace/internal/engine/raw"
 
-	"github.com/millrace/millrace/internal/engine"
-	"github.com/millrace/millrace/internal/engine/keygroup"
-	"github.com/millrace/millrace/internal/engine/table"
-	"github.com/millrace/millrace/internal/journal"
-)
+// SeriesPart is one partition of a [Series].
+//
+// Invariant: if durable, every item that differs from its stored form is dirty, and so is its key;
+// every stored item that is gone is in deleted.
+type SeriesPart struct {
+	Keys
+	item    *raw.Type // an itemHead and a value
+	value   raw.Field // of item
+	count   int
+	slab    raw.Slice // room for the first items of new keys
+	deleted raw.Slice // of storedKey
 
-// Series is like [Keyed], with a list of items in order of time for each key. Items are stored one by
-// one, so a checkpoint costs what has changed however long the lists are.
-type Series[K comparable, V any] struct {
-	env   *engine.Env
-	homes []int
-	parts []*SeriesPart[K, V] // nil where another node is at home
+	storedKey   *raw.Type
+	at, ordinal raw.Field // of storedKey
 }
 
-// Item is a value at a time.
-type Item[V any] struct {
-	At    int64
-	Value V
-
-	seq           int32 // tells apart the items of one key and time
-	dirty, stored bool
+type itemHead struct {
+	at      int64
+	ordinal int32 // tells apart the items of one key and time
+	flags   flags
 }
 
-// itemKey is the stored key of an item. Its group is that of Key.
-type itemKey[K any] struct {
-	_   struct{} `cbor:",toarray"`
-	Key K
-	At  int64
-	Seq int32
+// itemKeyOf returns the type of an item's stored key. Its group is that of the field Key.
+func itemKeyOf(key *raw.Type) *raw.Type {
+	return raw.TupleOf(raw.Field{Name: "Key", Type: key}, raw.Field{Name: "At", Type: raw.TypeFor[int64]()},
+		raw.Field{Name: "Seq", Type: raw.TypeFor[int32]()})
+}
+
+func newSeriesPart(s Spec, durable bool) *SeriesPart {
+	item, storedKey := raw.PairOf(raw.TypeFor[itemHead](), s.Value), itemKeyOf(s.Key.Type)
+	return &SeriesPart{
+		Keys: newKeys(s.Key, raw.TypeFor[raw.Slice](), durable), item: item, value: item.Field("Value"),
+		storedKey: storedKey, at: storedKey.Field("At"), ordinal: storedKey.Field("Seq"),
+	}
+}
+
+// Items is a run of one key's items, for reading until the next change.
+type Items struct {
+	all     raw.Column
+	valueAt uintptr
+}
+
+// Len returns the number of items.
+func (s Items) Len() int { return s.all.Len }
+
+func (s Items) head(j int) *itemHead {
+	if uint(j) >= uint(s.all.Len) {
+		panic("state: no such item")
+	}
+	return raw.At[itemHead](s.all.At(j))
+}
+
+// At returns the time of item j.
+func (s Items) At(j int) int64 { return s.head(j).at }
+
+// Value returns the value of item j.
+func (s Items) Value(j int) raw.Ref { return raw.RefOf(s.head(j)).Add(s.valueAt) }
+
+// Cut returns the items from one index up to another.
+func (s Items) Cut(from, to int) Items {
+	if from == to {
+		return Items{}
+	}
+	return Items{s.all.Cut(from, to-from), s.valueAt}
 }
 
 // Search returns the index of the first item whose time is at least at.
-func Search[V any](items []Item[V], at int64) int {
-	from, to := 0, len(items)
-	if to == 0 || items[to-1].At < at { // times mostly rise
+func (s Items) Search(at int64) int {
+	from, to := 0, s.Len()
+	if to == 0 || s.At(to-1) < at { // times mostly rise
 		return to
 	}
 	for from < to {
-		if middle := (from + to) / 2; items[middle].At < at {
+		if middle := (from + to) / 2; s.At(middle) < at {
 			from = middle + 1
 		} else {
 			to = middle
@@ -53,212 +84,148 @@ func Search[V any](items []Item[V], at int64) int {
 	return from
 }
 
-// Part returns partition p, which one goroutine may use at a time.
-func (s *Series[K, V]) Part(p int) *SeriesPart[K, V] { return s.parts[p] }
+// Len returns the number of items of all keys.
+func (p *SeriesPart) Len() int { return p.count }
 
-// Schema implements [Table].
-func (s *Series[K, V]) Schema() (key, value string, err error) {
-	if _, err := keygroup.For[K](); err != nil {
-		return "", "", err
+func (p *SeriesPart) list(i int) *raw.Slice { return raw.At[raw.Slice](p.entries.Value(i)) }
+
+// Items returns the items of key i.
+func (p *SeriesPart) Items(i int) Items { return Items{p.item.Column(*p.list(i), 0), p.value.Offset} }
+
+// Add gives key i an item, after those that it has up to that time, and returns its zero value for changing.
+func (p *SeriesPart) Add(i int, at int64) raw.Ref {
+	items := p.Items(i)
+	j, head := items.Search(at+1), itemHead{at: at}
+	if j > 0 && items.At(j-1) == at {
+		head.ordinal = items.head(j-1).ordinal + 1
 	}
-	return schemaOf[itemKey[K], V]()
-}
-
-// Len implements [Table]. It counts items.
-func (s *Series[K, V]) Len() (n int) {
-	for _, part := range s.parts {
-		if part != nil {
-			n += part.items
-		}
-	}
-	return n
-}
-
-// Load implements [Table].
-func (s *Series[K, V]) Load(ctx context.Context, op *engine.Op, env *engine.Env, durable bool, sections []journal.Section) error {
-	s.env, s.homes, s.parts = env, env.Spread(env.Parts()), make([]*SeriesPart[K, V], env.Parts())
-	return env.Each(ctx, op, s.homes, func(_ *engine.Task, p int) error {
-		s.parts[p] = &SeriesPart[K, V]{lists: table.NewMap[K, list[V]]()}
-		from, to := keygroup.Range(p, len(s.parts))
-		err := s.parts[p].load(sections, from, to)
-		s.parts[p].durable = durable
-		return err
-	})
-}
-
-// Encode implements [Table].
-func (s *Series[K, V]) Encode(ctx context.Context, op *engine.Op, full bool) ([]journal.Section, error) {
-	if !full && !slices.ContainsFunc(s.parts, (*SeriesPart[K, V]).changed) {
-		return nil, nil
-	}
-	return encodeParts(ctx, op, s.env, s.homes, func(p int, w *writer[itemKey[K], V]) { s.parts[p].encode(w, full) })
-}
-
-// SeriesPart is one partition of a [Series]. Its keys have indexes as those of a [Part] do.
-//
-// Invariant: if durable, every item that differs from its stored form is dirty, and its key is listed
-// in dirty; every stored item that is gone is in deleted.
-type SeriesPart[K comparable, V any] struct {
-	lists   *table.Map[K, list[V]]
-	items   int
-	durable bool
-	dirty   []int32
-	deleted []itemKey[K]
-	slab    []Item[V] // room for the first items of new keys
-}
-
-type list[V any] struct {
-	items []Item[V]
-	dirty bool
+	p.insert(i, j, head)
+	return p.Edit(i, j)
 }
 
 // slabItems is how many first items share an allocation: few, as one that stays keeps them all.
 const slabItems = 8
 
-// Find returns the index of key k, or -1.
-func (p *SeriesPart[K, V]) Find(k K) int { return p.lists.Find(k) }
-
-// InsertKeys appends the index of each key of a chunk to dst. The caller must Add to those that are new.
-func InsertKeys[K comparable, V, X any](p *SeriesPart[K, V], chunk []engine.Pair[K, X], dst []int32) []int32 {
-	return table.InsertAll(p.lists, chunk, dst)
-}
-
-// Key returns key i.
-func (p *SeriesPart[K, V]) Key(i int) K { return p.lists.At(i).Key }
-
-// Items returns the items of key i, for reading until the next change.
-func (p *SeriesPart[K, V]) Items(i int) []Item[V] { return p.lists.At(i).Value.items }
-
-// All yields the index of every key.
-func (p *SeriesPart[K, V]) All() iter.Seq[int] { return indexes(p.lists) }
-
-// Add gives key i an item, after those that it has up to that time, and returns its zero value for changing.
-func (p *SeriesPart[K, V]) Add(i int, at int64) *V {
-	items := p.Items(i)
-	j, item := Search(items, at+1), Item[V]{At: at}
-	if j > 0 && items[j-1].At == at {
-		item.seq = items[j-1].seq + 1
-	}
-	p.insert(i, j, item)
-	return p.Edit(i, j)
-}
-
-func (p *SeriesPart[K, V]) insert(i, j int, item Item[V]) {
-	l := &p.lists.At(i).Value
-	if cap(l.items) == 0 {
-		if len(p.slab) == 0 {
-			p.slab = make([]Item[V], slabItems)
+// insert relies on the unused part of a list's array being zero.
+func (p *SeriesPart) insert(i, j int, head itemHead) {
+	list, item := p.list(i), p.item
+	switch old := *list; {
+	case old.Cap == 0:
+		if p.slab.Len == 0 {
+			p.slab = item.Make(slabItems)
 		}
-		l.items, p.slab = p.slab[:0:1], p.slab[1:]
+		*list, p.slab = item.Cut(p.slab, 0, 1).Emptied(), item.Cut(p.slab, 1, p.slab.Len)
+	case old.Cap == 1 && old.Len == 1:
+		*list = item.Grow(old, 1)
+		item.Clear(old) // or its slab would keep the value alive
 	}
-	if p.items++; j == len(l.items) && j < cap(l.items) {
-		l.items = append(l.items, item)
-		return
+	item.Push(list)
+	if last := list.Len - 1; j < last {
+		for k := last; k > j; k-- {
+			item.Move(item.At(*list, k), item.At(*list, k-1))
+		}
+		item.Zero(item.At(*list, j))
 	}
-	old := l.items
-	if l.items = slices.Insert(old, j, item); cap(old) == 1 {
-		clear(old) // or its slab would keep the value alive
-	}
+	*raw.At[itemHead](item.At(*list, j)) = head
+	p.count++
 }
 
 // Edit returns item j of key i for changing: the next checkpoint stores it.
-func (p *SeriesPart[K, V]) Edit(i, j int) *V {
-	l := &p.lists.At(i).Value
-	if l.items[j].dirty = p.durable; p.durable && !l.dirty {
-		l.dirty, p.dirty = true, append(p.dirty, int32(i))
+func (p *SeriesPart) Edit(i, j int) raw.Ref {
+	item := p.item.At(*p.list(i), j)
+	if p.durable {
+		raw.At[itemHead](item).flags |= dirty
+		p.markDirty(i)
 	}
-	return &l.items[j].Value
+	return p.value.In(item)
 }
 
 // Remove removes the items of key i from one index up to another. The key stays.
-func (p *SeriesPart[K, V]) Remove(i, from, to int) {
-	e := p.lists.At(i)
-	items := e.Value.items
+func (p *SeriesPart) Remove(i, from, to int) {
+	items := p.Items(i)
 	for j := from; j < to && p.durable; j++ {
-		if items[j].stored {
-			p.deleted = append(p.deleted, itemKey[K]{Key: e.Key, At: items[j].At, Seq: items[j].seq})
+		if head := items.head(j); head.flags&stored != 0 {
+			p.setStoredKey(p.storedKey.Push(&p.deleted), i, head)
 		}
 	}
-	if p.items -= to - from; from == 0 && to < len(items) {
-		clear(items[:to])
-		e.Value.items = items[to:]
-	} else {
-		e.Value.items = slices.Delete(items, from, to)
+	p.drop(i, from, to)
+}
+
+func (p *SeriesPart) drop(i, from, to int) {
+	list, item := p.list(i), p.item
+	p.count -= to - from
+	if from == 0 && to < list.Len {
+		item.Clear(item.Cut(*list, 0, to))
+		*list = raw.Slice{Data: item.At(*list, to), Len: list.Len - to, Cap: list.Cap - to}
+		return
 	}
+	for ; to < list.Len; from, to = from+1, to+1 {
+		item.Move(item.At(*list, from), item.At(*list, to))
+	}
+	item.Clear(item.Cut(*list, from, list.Len))
+	list.Len = from
 }
 
 // Expire removes the first n items of key i, and the key if that leaves none.
-func (p *SeriesPart[K, V]) Expire(i, n int) {
-	if p.Remove(i, 0, n); len(p.Items(i)) == 0 {
-		p.lists.Delete(i)
+func (p *SeriesPart) Expire(i, n int) {
+	p.Remove(i, 0, n)
+	if p.list(i).Len == 0 {
+		p.remove(i)
 	}
 }
 
-func (p *SeriesPart[K, V]) changed() bool { return p != nil && len(p.dirty)+len(p.deleted) > 0 }
+func (p *SeriesPart) setStoredKey(key raw.Ref, i int, head *itemHead) {
+	p.key.Move(key, p.Key(i))
+	*raw.At[int64](p.at.In(key)), *raw.At[int32](p.ordinal.In(key)) = head.at, head.ordinal
+}
+
+func (p *SeriesPart) changed() bool { return len(p.dirty)+p.deleted.Len > 0 }
 
 // encode writes deletions first, as a deleted item may have come back.
-func (p *SeriesPart[K, V]) encode(w *writer[itemKey[K], V], full bool) {
-	var key itemKey[K]
-	put := func(e *engine.Pair[K, list[V]]) {
-		e.Value.dirty = false
-		for j := range e.Value.items {
-			if item := &e.Value.items[j]; full || item.dirty {
-				item.dirty, item.stored = false, true
-				key = itemKey[K]{Key: e.Key, At: item.At, Seq: item.seq}
-				w.put(&key, &item.Value)
+func (p *SeriesPart) encode(w *writer, full bool) {
+	if !full {
+		w.deleteAll(p.storedKey.Column(p.deleted, 0))
+	}
+	p.deleted = raw.Slice{}
+	key := p.storedKey.New()
+	p.eachUnsaved(full, func(i int) {
+		items := p.Items(i)
+		for j := range items.Len() {
+			if head := items.head(j); full || head.flags&dirty != 0 {
+				head.flags = stored
+				p.setStoredKey(key, i, head)
+				w.put(key, items.Value(j))
 			}
 		}
-	}
-	if full {
-		for _, e := range p.lists.All() {
-			put(e)
-		}
-	} else {
-		for i := range p.deleted {
-			w.put(&p.deleted[i], nil)
-		}
-		for _, i := range p.dirty {
-			if e := p.lists.At(int(i)); e.Value.dirty {
-				put(e)
-			}
-		}
-	}
-	p.dirty, p.deleted = p.dirty[:0], nil
-}
-
-// load applies the items whose key groups lie in [from, to).
-func (p *SeriesPart[K, V]) load(sections []journal.Section, from, to int) error {
-	group, _ := keygroup.For[K]() // Schema has checked it
-	for _, s := range sections {
-		if s.ToGroup <= from || s.FromGroup >= to {
-			continue
-		}
-		err := read(s, func(key itemKey[K], value func(*V) error) error {
-			if g := group(key.Key); g < from || g >= to {
-				return nil
-			}
-			return p.restore(key, value)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// restore replaces an item, or deletes it if value is nil.
-func (p *SeriesPart[K, V]) restore(key itemKey[K], value func(*V) error) error {
-	i, _ := p.lists.Insert(key.Key)
-	j, found := slices.BinarySearchFunc(p.Items(i), key, func(item Item[V], key itemKey[K]) int {
-		return cmp.Or(cmp.Compare(item.At, key.At), cmp.Compare(item.seq, key.Seq))
 	})
-	if found {
-		p.Remove(i, j, j+1)
+}
+
+func (p *SeriesPart) load(from source) error {
+	return from.each(p.key, p.storedKey, func(key raw.Ref, value []byte) error {
+		head := itemHead{at: *raw.At[int64](p.at.In(key)), ordinal: *raw.At[int32](p.ordinal.In(key)), flags: stored}
+		i, _ := p.Insert(key)
+		j := p.Items(i).place(head)
+		if items := p.Items(i); j < items.Len() && *items.head(j) == head {
+			p.drop(i, j, j+1)
+		}
+		if value == nil {
+			p.Expire(i, 0)
+			return nil
+		}
+		p.insert(i, j, head)
+		return from.value.Decode(value, p.Items(i).Value(j))
+	})
+}
+
+// place returns the index of the first item that is not before head.
+func (s Items) place(head itemHead) int {
+	from, to := s.Search(head.at), s.Search(head.at+1)
+	for from < to {
+		if middle := (from + to) / 2; s.head(middle).ordinal < head.ordinal {
+			from = middle + 1
+		} else {
+			to = middle
+		}
 	}
-	if value == nil {
-		p.Expire(i, 0)
-		return nil
-	}
-	p.insert(i, j, Item[V]{At: key.At, seq: key.Seq, stored: true})
-	return value(&p.Items(i)[j].Value)
+	return from
 }

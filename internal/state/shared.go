@@ -2,77 +2,64 @@ package state
 
 import (
 	"context"
-	"iter"
 
-	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/keygroup"
+	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/engine/table"
 	"github.com/millrace/millrace/internal/journal"
 )
 
 // Shared is a map of which every node loads a whole copy, and the leader's is stored. It suits what
 // all nodes work out alike, such as source positions, and what only the leader needs.
-type Shared[K comparable, V any] struct {
-	part *Part[K, V]
+type Shared struct {
+	*Part
+	coders coders
+	notes  bool
 }
 
-// Get returns the value of k.
-func (s *Shared[K, V]) Get(k K) (v V, ok bool) {
-	if i := s.part.Find(k); i >= 0 {
-		return *s.part.Value(i), true
+func openShared(s Spec, place Place, c coders, sections []journal.Section) (Table, error) {
+	t := &Shared{Part: newPart(s, place.Durable && place.Env.Self() == 0), coders: c, notes: s.Shape == NotesShape}
+	return t, t.load(source{c, sections, 0, keygroup.Count})
+}
+
+// Len implements [Table].
+func (s *Shared) Len() int {
+	if s.notes {
+		return 0
+	}
+	return s.Part.Len()
+}
+
+// Encode implements [Table].
+func (s *Shared) Encode(_ context.Context, full bool) ([]journal.Section, error) {
+	if !s.durable || !full && !s.changed() {
+		return nil, nil
+	}
+	w := &writer{coders: s.coders, to: keygroup.Count}
+	s.encode(w, full)
+	return w.sections, w.err
+}
+
+var stringKey = table.KeyFor[string]()
+
+// NotesSpec declares a shared table for an operator's own notes, such as flags, under string keys.
+func NotesSpec(name string, value *raw.Type) Spec {
+	return Spec{Name: name, Shape: NotesShape, Key: stringKey, Value: value}
+}
+
+// Notes is such a table, whose values have type V.
+type Notes[V any] struct{ Table *Shared }
+
+// Get returns the value of a key.
+func (n Notes[V]) Get(key string) (v V, ok bool) {
+	if i := n.Table.Find(raw.RefOf(&key)); i >= 0 {
+		return *raw.At[V](n.Table.Value(i)), true
 	}
 	return v, false
 }
 
-// Set sets the value of k, which must not change afterwards.
-func (s *Shared[K, V]) Set(k K, v V) {
-	i, _ := s.part.Insert(k)
-	*s.part.Edit(i) = v
-}
-
-// Delete removes k, if it is there.
-func (s *Shared[K, V]) Delete(k K) {
-	if i := s.part.Find(k); i >= 0 {
-		s.part.Delete(i)
-	}
-}
-
-// All yields the entries in no particular order. The loop may delete entries.
-func (s *Shared[K, V]) All() iter.Seq2[K, V] {
-	return func(yield func(K, V) bool) {
-		for i := range s.part.All() {
-			if !yield(s.part.Key(i), *s.part.Value(i)) {
-				return
-			}
-		}
-	}
-}
-
-// Len implements [Table].
-func (s *Shared[K, V]) Len() int { return s.part.Len() }
-
-// Schema implements [Table].
-func (s *Shared[K, V]) Schema() (key, value string, err error) { return schemaOf[K, V]() }
-
-// Load implements [Table].
-func (s *Shared[K, V]) Load(_ context.Context, _ *engine.Op, env *engine.Env, durable bool, sections []journal.Section) error {
-	s.part = newPart[K, V](durable && env.Self() == 0)
-	if err := s.part.load(sections, 0, keygroup.Count); err != nil {
-		return err
-	}
-	if !s.part.durable {
-		for _, e := range s.part.entries.All() {
-			e.Value.stored = false // so that deletions do not pile up unwritten
-		}
-	}
-	return nil
-}
-
-// Encode implements [Table].
-func (s *Shared[K, V]) Encode(_ context.Context, _ *engine.Op, full bool) ([]journal.Section, error) {
-	if !s.part.durable || !full && !s.part.changed() {
-		return nil, nil
-	}
-	w := newUngroupedWriter[K, V]()
-	s.part.encode(w, full)
-	return w.sections, w.err
+// Set sets the value of a key, which must not change afterwards.
+func (n Notes[V]) Set(key string, v V) {
+	i, _ := n.Table.Insert(raw.RefOf(&key))
+	*raw.At[V](n.Table.Edit(i)) = v
 }

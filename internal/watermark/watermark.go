@@ -49,7 +49,7 @@ type Run struct {
 type Partition struct {
 	Origin     engine.Origin
 	Last, High int64         // as in a Run of all its records; Never if it has had none
-	Heard      messages.Time // the batch of its last record, or in which it appeared, plus the time skipped since
+	Heard      messages.Time // the time of the batch of its last record, or in which it appeared
 }
 
 // Progress is a watermark with all that it depends on. It is stored.
@@ -71,10 +71,9 @@ func (s Progress) Equal(other Progress) bool {
 
 // Batch is what one batch says about a stream.
 type Batch struct {
-	Time    messages.Time
-	Skipped messages.Time              // how long nobody was listening before it, which is no silence
-	Runs    []Run                      // each partition's in order
-	Open    []messages.PartitionStatus // the partitions that may still deliver
+	Time messages.Time              // without the job's own absences, which are no silence
+	Runs []Run                      // each partition's in order
+	Open []messages.PartitionStatus // the partitions that may still deliver
 }
 
 // Step is the outcome of a batch.
@@ -94,6 +93,12 @@ func (p *Policy) Advance(before Progress, b Batch) Step {
 	step.Partitions = p.follow(before.Partitions, b)
 	step.High = p.believe(before.High, step.Partitions)
 
+	// A stream that is behind as a whole has not said which partitions it has, so all that are known stay.
+	for _, part := range step.Partitions {
+		if lag := lags[engine.Origin{Stream: part.Origin.Stream}]; lag > 0 && part.Origin.Partition != "" {
+			lags[part.Origin] += lag
+		}
+	}
 	unknown := slices.ContainsFunc(step.Partitions, func(part Partition) bool { return part.Origin == engine.Origin{} })
 	if unknown {
 		lags[engine.Origin{}] = 0
@@ -129,7 +134,7 @@ func (p *Policy) Advance(before Progress, b Batch) Step {
 func (p *Policy) follow(known []Partition, b Batch) []Partition {
 	parts, index := slices.Clone(known), make(map[engine.Origin]int, len(known))
 	for i, part := range parts {
-		index[part.Origin], parts[i].Heard = i, part.Heard+b.Skipped
+		index[part.Origin] = i
 	}
 	find := func(origin engine.Origin) *Partition {
 		i, ok := index[origin]
@@ -144,7 +149,8 @@ func (p *Policy) follow(known []Partition, b Batch) []Partition {
 	}
 	for _, run := range b.Runs {
 		part := find(run.Origin)
-		if part.Heard = b.Time; run.First == Never {
+		part.Heard = b.Time
+		if run.First == Never {
 			continue
 		}
 		if part.Last != Never {

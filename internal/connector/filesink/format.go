@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/record"
 	"github.com/millrace/millrace/internal/retry"
 )
@@ -20,7 +21,8 @@ type Format[T any] struct {
 
 // Text writes each row as fmt's %v does.
 func Text[T any]() Format[T] {
-	return Format[T]{".txt", func(dst []byte, rows []T) ([]byte, error) { return record.AppendLines(dst, rows), nil }}
+	appendLines := record.Lines(raw.TypeFor[T]())
+	return Format[T]{".txt", func(dst []byte, rows []T) ([]byte, error) { return appendLines(dst, raw.Erase(rows)), nil }}
 }
 
 // JSON writes each row as encoding/json does, but leaves <, > and & as they are.

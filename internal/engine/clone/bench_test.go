@@ -31,12 +31,12 @@ func BenchmarkValue(b *testing.B) {
 			}
 		})
 	}
-	run("planned", Value[visitor]())
+	run("planned", valueFor[visitor]())
 	run("by hand", byHand)
 }
 
 func BenchmarkSizeOf512Strings(b *testing.B) {
-	size, records := Size[string](), slices.Repeat([]string{"word"}, 512)
+	size, records := sizeFor[string](), slices.Repeat([]string{"word"}, 512)
 	for b.Loop() {
 		size(records)
 	}

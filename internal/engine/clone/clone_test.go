@@ -44,9 +44,9 @@ func recordOver(block []byte) record {
 
 func TestValueAndDetachLetGoOfTheBlock(t *testing.T) {
 	block := []byte("text")
-	copied, detached := Value[record]()(recordOver(block)), recordOver(block)
+	copied, detached := valueFor[record]()(recordOver(block)), recordOver(block)
 	words, index := &detached.words[0], detached.index
-	Detach[record]()(&detached)
+	detachFor[record]()(&detached)
 	clear(block)
 	runtime.GC()
 	require.Equal(t, recordOver([]byte("text")), copied)
@@ -61,7 +61,7 @@ func TestDetachReplacesKeysOfLargeMaps(t *testing.T) {
 	for n := range block {
 		m[raw.String(block[:n])] = n
 	}
-	Detach[map[string]int]()(&m)
+	detachFor[map[string]int]()(&m)
 	clear(block)
 	require.Len(t, m, len(block))
 	for key, n := range m {
@@ -69,7 +69,7 @@ func TestDetachReplacesKeysOfLargeMaps(t *testing.T) {
 	}
 
 	withNaN := map[float64]string{math.NaN(): "a"}
-	Detach[map[float64]string]()(&withNaN)
+	detachFor[map[float64]string]()(&withNaN)
 	require.Len(t, withNaN, 1)
 }
 
@@ -80,8 +80,8 @@ func TestKeyIsEqualButPinsNothing(t *testing.T) {
 		ptr   *string
 	}
 	block, ptr := []byte("text"), new("shared")
-	got := Key[key]()(key{[1]string{raw.String(block)}, raw.String(block), ptr})
-	plain := Key[string]()(raw.String(block))
+	got := keyFor[key]()(key{[1]string{raw.String(block)}, raw.String(block), ptr})
+	plain := keyFor[string]()(raw.String(block))
 	clear(block)
 	require.Equal(t, 1, map[key]int{{[1]string{"text"}, "text", ptr}: 1}[got])
 	require.Equal(t, "text", plain)
@@ -89,7 +89,7 @@ func TestKeyIsEqualButPinsNothing(t *testing.T) {
 
 func TestMutableSharesOnlyStrings(t *testing.T) {
 	original := recordOver([]byte("text"))
-	got := Mutable[record]()(original)
+	got := mutableFor[record]()(original)
 	require.Same(t, &raw.Bytes(original.name)[0], &raw.Bytes(got.name)[0])
 	got.data[0], got.words[0], *got.nested[0].s, got.index["text"][0] = 'x', "x", "x", "x"
 	require.Equal(t, recordOver([]byte("text")), original)
@@ -101,12 +101,12 @@ func TestNilWhenThereIsNothingToDo(t *testing.T) {
 		Names [2]string
 		Addr  netip.Addr
 	}
-	require.Nil(t, Key[struct{ p *string }]())
-	require.Nil(t, Value[[4]struct{ a, b int }]())
-	require.Nil(t, Mutable[stamped]())
-	require.Nil(t, Detach[map[int][]*float64]())
-	require.Nil(t, Detach[time.Time]())
-	require.NotNil(t, Value[stamped]())
+	require.Nil(t, keyFor[struct{ p *string }]())
+	require.Nil(t, valueFor[[4]struct{ a, b int }]())
+	require.Nil(t, mutableFor[stamped]())
+	require.Nil(t, detachFor[map[int][]*float64]())
+	require.Nil(t, detachFor[time.Time]())
+	require.NotNil(t, valueFor[stamped]())
 }
 
 func TestCopiesEqualTheirOriginals(t *testing.T) {
@@ -122,10 +122,10 @@ func TestCopiesEqualTheirOriginals(t *testing.T) {
 	}
 	seeded.Check(t, func(t *rapid.T) {
 		v := rapid.Make[value]().Draw(t, "value")
-		want := Value[value]()(v)
+		want := valueFor[value]()(v)
 		require.Equal(t, v, want)
-		require.Equal(t, want, Mutable[value]()(v))
-		Detach[value]()(&v)
+		require.Equal(t, want, mutableFor[value]()(v))
+		detachFor[value]()(&v)
 		require.Equal(t, want, v)
 	})
 }
@@ -141,15 +141,15 @@ func TestIdentitiesAreShared(t *testing.T) {
 		io.EOF, errors.Join(io.EOF), &handle{name: "db"}, make(chan int), time.Now(), time.Local, timer, os.Stdin,
 		netip.MustParseAddr("fe80::1%eth0"), reflect.TypeFor[int](), struct{ err error }{io.EOF},
 	}
-	got := Value[[]any]()(all)
-	Detach[[]any]()(&got)
+	got := valueFor[[]any]()(all)
+	detachFor[[]any]()(&got)
 	for i := range all {
 		if got[i] != all[i] {
 			t.Errorf("a %T was copied", all[i])
 		}
 	}
 	key := new(1)
-	require.Equal(t, 2, Value[map[*int]int]()(map[*int]int{key: 2})[key])
+	require.Equal(t, 2, valueFor[map[*int]int]()(map[*int]int{key: 2})[key])
 }
 
 func TestCyclesAreKept(t *testing.T) {
@@ -162,16 +162,16 @@ func TestCyclesAreKept(t *testing.T) {
 	}
 	n := &node{name: "n", peers: map[string]any{}, ring: make([]any, 1)}
 	n.next, n.peers["self"], n.ring[0], n.keyed = n, n.peers, n.ring, map[*node]int{n: 1}
-	got := Value[*node]()(n)
+	got := valueFor[*node]()(n)
 	require.NotSame(t, n, got)
 	require.Same(t, got, got.next)
 	got.peers["new"] = 1
 	require.Len(t, got.peers["self"], 2)
 	require.Len(t, n.peers, 1)
 
-	Detach[*node]()(&n)
+	detachFor[*node]()(&n)
 	require.Same(t, n, n.next)
-	require.Less(t, Size[*node]()([]*node{n}), int64(1000))
+	require.Less(t, sizeFor[*node]()([]*node{n}), int64(1000))
 }
 
 func TestPointersIntoAStructFollowIt(t *testing.T) {
@@ -183,7 +183,7 @@ func TestPointersIntoAStructFollowIt(t *testing.T) {
 	for _, key := range []string{"a", "b", "c"} {
 		original.index[key] = original.order.PushBack(key)
 	}
-	got := Value[lru]()(original)
+	got := valueFor[lru]()(original)
 	got.order.MoveToBack(got.index["a"])
 	keys := func(l *list.List) (keys []any) {
 		for e := l.Front(); e != nil && len(keys) < 9; e = e.Next() {
@@ -203,15 +203,15 @@ func TestSize(t *testing.T) {
 		lock   *sync.Mutex
 	}
 	own := func(v any) int64 { return int64(reflect.TypeOf(v).Size()) }
-	require.Zero(t, Size[row]()(nil))
-	require.EqualValues(t, 80, Size[int64]()(make([]int64, 10)))
+	require.Zero(t, sizeFor[row]()(nil))
+	require.EqualValues(t, 80, sizeFor[int64]()(make([]int64, 10)))
 	rows := []row{{"abc", make([]int32, 5), &[2]string{"de"}, &sync.Mutex{}}, {}}
-	require.Equal(t, 2*own(row{})+3+20+own([2]string{})+2, Size[row]()(rows))
+	require.Equal(t, 2*own(row{})+3+20+own([2]string{})+2, sizeFor[row]()(rows))
 	long := strings.Repeat("x", 10_000)
-	require.InDelta(t, 20_000, Size[any]()([]any{map[string]string{long: long}, nil}), 300)
+	require.InDelta(t, 20_000, sizeFor[any]()([]any{map[string]string{long: long}, nil}), 300)
 }
 
 func TestOnlyTheCopiesAreAllocated(t *testing.T) {
-	v, value := visitor{"name", 1, []string{"a"}, []int{1}}, Value[visitor]()
-	require.InDelta(t, 4, testing.AllocsPerRun(10, func() { v = value(v) }), 0)
+	v, value := visitor{"name", 1, []string{"a"}, []int{1}}, Value(raw.TypeFor[visitor]())
+	require.InDelta(t, 4, testing.AllocsPerRun(10, func() { value(raw.RefOf(&v)) }), 0)
 }

@@ -16,15 +16,12 @@ const (
 
 // Size returns a function that estimates the bytes that records take, with all they point to
 // except what is always shared. Strings and slices count by their length, and memory that is
-// reached twice may count twice. It takes constant time if T holds no pointers.
-func Size[T any]() func([]T) int64 {
-	p := planOf(reflect.TypeFor[T]())
-	return func(records []T) int64 {
-		if len(records) == 0 {
-			return 0
-		}
+// reached twice may count twice. It takes constant time if t holds no pointers.
+func Size(t *raw.Type) func(records raw.Slice) int64 {
+	p := planOf(t.Go)
+	return func(records raw.Slice) int64 {
 		var m meter
-		return int64(len(records))*int64(p.size) + m.elements(p, raw.RefOf(&records[0]), len(records))
+		return int64(records.Len)*int64(p.size) + m.elements(p, records.Data, records.Len)
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package codec stores Go values as CBOR (RFC 8949), for the log, for state and for shuffles.
 //
-// Begin with [For], which refuses a type whose values would not come back as they went in.
+// Begin with [Of], which refuses a type whose values would not come back as they went in.
 //
 //	bool, numbers     as themselves; integers in their shortest form, floats at their own width
 //	string            a text string, its bytes as they are even if they are not UTF-8
@@ -24,84 +24,91 @@ package codec
 
 import (
 	"fmt"
-	"reflect"
 	"sync"
 
 	"github.com/millrace/millrace/internal/engine/raw"
 )
 
-// Codec encodes and decodes values of type T. It is safe for concurrent use.
-type Codec[T any] struct {
+// Coder encodes and decodes the values of one type. It is safe for concurrent use.
+type Coder struct {
+	typ    *raw.Type
 	root   *shape
 	schema string
 }
 
-var codecs sync.Map // reflect.Type of T to *Codec[T]
+var coders sync.Map // *raw.Type to *Coder
 
-// For returns the codec of T, or an error that names the part of T that cannot be stored.
-func For[T any]() (*Codec[T], error) {
-	t := reflect.TypeFor[T]()
-	cached, ok := codecs.Load(t)
+// Of returns the coder of t, or an error that names the part of t that cannot be stored.
+func Of(t *raw.Type) (*Coder, error) {
+	cached, ok := coders.Load(t)
 	if !ok {
-		root, err := planner{}.plan(t, rootPath(t))
+		root, err := planner{}.plan(t.Go, rootPath(t.Go))
 		if err != nil {
-			return nil, fmt.Errorf("cannot store %v: %w", t, err)
+			return nil, fmt.Errorf("cannot store %v: %w", t.Go, err)
 		}
-		cached, _ = codecs.LoadOrStore(t, &Codec[T]{root: root, schema: root.String()})
+		cached, _ = coders.LoadOrStore(t, &Coder{typ: t, root: root, schema: root.String()})
 	}
-	c, _ := cached.(*Codec[T])
-	return c, nil
+	return cached.(*Coder), nil
 }
 
-// Schema describes the stored structure of T, without the names of types and packages, as in
+// Schema describes the stored structure, without the names of types and packages, as in
 // "{Count int64; Tags []string}". [Compatible] compares two schemas.
-func (c *Codec[T]) Schema() string { return c.schema }
+func (c *Coder) Schema() string { return c.schema }
 
-// Append appends the encoding of *v to dst. On an error it returns dst as it was.
-func (c *Codec[T]) Append(dst []byte, v *T) ([]byte, error) {
-	out, err := c.root.encode(dst, raw.RefOf(v), 0)
-	if err != nil {
-		return dst, c.failed("encode", err)
-	}
-	return out, nil
-}
-
-// AppendSlice appends vs to dst as one CBOR array. On an error it returns dst as it was.
-func (c *Codec[T]) AppendSlice(dst []byte, vs []T) ([]byte, error) {
-	out := appendHead(dst, majorArray, uint64(len(vs)))
-	for i := range vs {
+// Append appends the encoding of each of values to dst. On an error it returns dst as it was.
+func (c *Coder) Append(dst []byte, values raw.Column) ([]byte, error) {
+	out := dst
+	for i := range values.Len {
 		var err error
-		if out, err = c.root.encode(out, raw.RefOf(&vs[i]), 0); err != nil {
+		if out, err = c.root.encode(out, values.At(i), 0); err != nil {
 			return dst, c.failed("encode", err)
 		}
 	}
 	return out, nil
 }
 
-// Decode reads data, which is exactly one value, into *v, which must be zero. Fields that
-// data lacks stay zero, and a field that T lacks is an error. The result never aliases data.
-func (c *Codec[T]) Decode(data []byte, v *T) error {
-	d := decoder{data: data}
-	d.value(c.root, raw.RefOf(v), 0)
+// AppendOne is Append for a single value.
+func (c *Coder) AppendOne(dst []byte, v raw.Ref) ([]byte, error) {
+	return c.Append(dst, raw.Column{First: v, Len: 1})
+}
+
+// AppendArrayHead appends what makes one array of the n values that follow it.
+func AppendArrayHead(dst []byte, n int) []byte { return appendHead(dst, majorArray, uint64(n)) }
+
+// Decode reads data, which is exactly one value, into v, which must be zero. Fields that
+// data lacks stay zero, and a field that the type lacks is an error. The result never aliases data.
+func (c *Coder) Decode(data []byte, v raw.Ref) error {
+	return c.decode(&decoder{data: data}, raw.Column{First: v, Len: 1})
+}
+
+// DecodeArray reads an array into a new slice.
+func (c *Coder) DecodeArray(data []byte) (all raw.Slice, err error) {
+	err = c.DecodeColumn(data, func(n int) raw.Column {
+		all = c.typ.Make(n)
+		return c.typ.Column(all, 0)
+	})
+	return all, err
+}
+
+// DecodeColumn reads an array into the zero values that into returns for its length.
+func (c *Coder) DecodeColumn(data []byte, into func(n int) raw.Column) error {
+	d := &decoder{data: data}
+	n := d.length(majorArray)
+	values := into(n)
+	d.sameLength(n, values.Len)
+	return c.decode(d, values)
+}
+
+func (c *Coder) decode(d *decoder, values raw.Column) error {
+	for i := 0; i < values.Len && d.err == nil; i++ {
+		d.value(c.root, values.At(i), 0)
+	}
 	if err := d.finish(); err != nil {
 		return c.failed("decode", err)
 	}
 	return nil
 }
 
-// DecodeSlice reads what AppendSlice wrote. The result never aliases data.
-func (c *Codec[T]) DecodeSlice(data []byte) ([]T, error) {
-	d := decoder{data: data}
-	vs := make([]T, d.length(majorArray))
-	for i := 0; i < len(vs) && d.err == nil; i++ {
-		d.value(c.root, raw.RefOf(&vs[i]), 0)
-	}
-	if err := d.finish(); err != nil {
-		return nil, c.failed("decode", err)
-	}
-	return vs, nil
-}
-
-func (c *Codec[T]) failed(verb string, err error) error {
-	return fmt.Errorf("cannot %s %v: %w", verb, c.root.typ, err)
+func (c *Coder) failed(verb string, err error) error {
+	return fmt.Errorf("cannot %s %v: %w", verb, c.typ.Go, err)
 }

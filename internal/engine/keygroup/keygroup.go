@@ -21,7 +21,6 @@
 package keygroup
 
 import (
-	"hash/maphash"
 	"math/bits"
 	"reflect"
 
@@ -35,32 +34,27 @@ const groupBits = 10
 // Count is the number of key groups.
 const Count = 1024
 
-var processSeed = maphash.MakeSeed()
-
-// For returns the function that gives a key's group, from 0 to Count-1.
-//
-// If K does not compare the same way in every process, err says why. The function then
-// still works, but only within this process: its groups must not be stored or sent.
-func For[K comparable]() (group func(K) int, err error) {
-	switch kind := raw.KindOf[K](); kind {
-	case raw.KindString:
-		return func(k K) int { return finish(absorbString(0, raw.KeyString(k))) }, nil
-	case raw.KindSigned, raw.KindUnsigned:
-		return func(k K) int { return OfInteger(raw.PackFixed(kind, k)) }, nil
-	default:
-		parts, err := partsOf(reflect.TypeFor[K]())
-		if err != nil {
-			return func(k K) int { return int(maphash.Comparable(processSeed, k) % Count) }, err
-		}
-		return func(k K) int { return finish(absorbParts(raw.RefOf(&k), parts)) }, nil
+// Hash returns the function that gives the 64-bit product for a key of type t, or says why such keys
+// do not compare the same way in every process. Sorting by it also sorts by group.
+func Hash(t reflect.Type) (func(key raw.Ref) uint64, error) {
+	if t.Kind() == reflect.String {
+		return func(key raw.Ref) uint64 { return finish(absorbString(0, *raw.At[string](key))) }, nil
 	}
+	parts, err := partsOf(t)
+	if err != nil {
+		return nil, err
+	}
+	return func(key raw.Ref) uint64 { return finish(absorbParts(key, parts)) }, nil
 }
 
+// Of returns the group of a hash, from 0 to Count-1.
+func Of(hash uint64) int { return int(hash >> (64 - groupBits)) }
+
 // OfString returns the group of a string of up to 15 bytes from its packed form.
-func OfString(p raw.Packed) int { return finish(absorb(absorb(0, p.Lo), p.Hi)) }
+func OfString(p raw.Packed) int { return Of(finish(absorb(absorb(0, p.Lo), p.Hi))) }
 
 // OfInteger returns the group of an integer from its packed form.
-func OfInteger(p raw.Packed) int { return finish(absorb(0, p.Lo)) }
+func OfInteger(p raw.Packed) int { return Of(finish(absorb(0, p.Lo))) }
 
 // Partition returns which of parts partitions owns a group.
 func Partition(group, parts int) int { return group * parts / Count }
@@ -83,4 +77,4 @@ func absorbString(h uint64, s string) uint64 {
 	return absorb(absorb(h, p.Lo), p.Hi)
 }
 
-func finish(h uint64) int { return int(h * 0x9e3779b97f4a7c15 >> (64 - groupBits)) }
+func finish(h uint64) uint64 { return h * 0x9e3779b97f4a7c15 }

@@ -33,20 +33,3 @@ func (r Ref) Bytes(n int) []byte { return unsafe.Slice((*byte)(r.p), n) }
 
 // Value returns the value of type t at r, settable even if it is an unexported field.
 func (r Ref) Value(t reflect.Type) reflect.Value { return reflect.NewAt(t, r.p).Elem() }
-
-// Slice has the layout of every Go slice.
-type Slice struct {
-	Data     Ref
-	Len, Cap int
-}
-
-// MakeSlice returns a slice of type t with n zero elements.
-func MakeSlice(t reflect.Type, n int) Slice {
-	return Slice{Target(reflect.MakeSlice(t, n, n)), n, n}
-}
-
-// MakeFlatSlice returns a slice of n zero elements of size bytes that hold no pointers.
-func MakeFlatSlice(n int, size uintptr) Slice {
-	words := make([]uint64, (uintptr(n)*size+7)/8) // words, to suit any element's alignment
-	return Slice{Ref{unsafe.Pointer(unsafe.SliceData(words))}, n, n}
-}

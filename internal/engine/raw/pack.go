@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"reflect"
 	"unsafe"
-
-	"github.com/millrace/millrace/internal/record"
 )
 
 // MaxPacked is the length of the longest string that fits in a [Packed].
@@ -36,8 +34,7 @@ func PackString(s string) Packed {
 	return Packed{}
 }
 
-// Kind says how the keys of a type are packed. The functions that take a Kind and a
-// type parameter K trust that it is KindOf[K]().
+// Kind says how the keys of a type are packed.
 type Kind uint8
 
 // The kinds of key.
@@ -49,9 +46,8 @@ const (
 	KindPlain                // up to 16 bytes that are equal exactly when the keys are
 )
 
-// KindOf returns the kind of the key type K.
-func KindOf[K comparable]() Kind {
-	t := reflect.TypeFor[K]()
+// KindOf returns the kind of the key type t.
+func KindOf(t reflect.Type) Kind {
 	switch zero := reflect.Zero(t); {
 	case t.Kind() == reflect.String:
 		return KindString
@@ -85,24 +81,19 @@ func isPlain(t reflect.Type) bool {
 	}
 }
 
-// KeyString returns a key of [KindString] as a string.
-func KeyString[K comparable](k K) string { return *(*string)(unsafe.Pointer(&k)) }
-
-// PackFixed returns the packed form of an integer or plain key.
-func PackFixed[K comparable](kind Kind, k K) (p Packed) {
-	at := unsafe.Pointer(&k)
-	switch size := unsafe.Sizeof(k); { // a constant in each instantiation
-	case size > unsafe.Sizeof(p):
+// PackFixed returns the packed form of an integer or plain key of size bytes.
+func PackFixed(kind Kind, size uintptr, key Ref) (p Packed) {
+	switch {
 	case kind == KindPlain:
-		*(*K)(unsafe.Pointer(&p)) = k
+		copy(RefOf(&p).Bytes(int(size)), key.Bytes(int(size)))
 	case size == 8:
-		p.Lo = *(*uint64)(at)
+		p.Lo = *At[uint64](key)
 	case size == 4:
-		p.Lo = extend(kind, uint64(*(*uint32)(at)), 32)
+		p.Lo = extend(kind, uint64(*At[uint32](key)), 32)
 	case size == 2:
-		p.Lo = extend(kind, uint64(*(*uint16)(at)), 48)
-	case size == 1:
-		p.Lo = extend(kind, uint64(*(*uint8)(at)), 56)
+		p.Lo = extend(kind, uint64(*At[uint16](key)), 48)
+	default:
+		p.Lo = extend(kind, uint64(*At[uint8](key)), 56)
 	}
 	return p
 }
@@ -114,34 +105,24 @@ func extend(kind Kind, v uint64, unusedBits uint) uint64 {
 	return v
 }
 
-// UnpackFixed is the inverse of [PackFixed].
-func UnpackFixed[K comparable](kind Kind, p Packed) (k K) {
-	at := unsafe.Pointer(&k)
-	switch size := unsafe.Sizeof(k); {
-	case size > unsafe.Sizeof(p):
-	case kind == KindPlain:
-		k = *(*K)(unsafe.Pointer(&p))
-	case size == 8:
-		*(*uint64)(at) = p.Lo
-	case size == 4:
-		*(*uint32)(at) = uint32(p.Lo)
-	case size == 2:
-		*(*uint16)(at) = uint16(p.Lo)
-	case size == 1:
-		*(*uint8)(at) = uint8(p.Lo)
-	}
-	return k
-}
-
-// PackKeys sets keys[i] to the packed key of chunk[i]. The kind must not be [KindOther].
-func PackKeys[K comparable, V any](kind Kind, chunk []record.Pair[K, V], keys []Packed) {
-	keys = keys[:len(chunk)]
-	if kind == KindString {
-		packStrings(unsafe.Pointer(unsafe.SliceData(chunk)), unsafe.Sizeof(chunk[0]), keys)
-		return
-	}
-	for i := range chunk {
-		keys[i] = PackFixed(kind, chunk[i].Key)
+// PackKeys sets packed[i] to the packed form of key i, which takes size bytes. The kind must not be [KindOther].
+func PackKeys(kind Kind, size uintptr, keys Column, packed []Packed) {
+	packed = packed[:keys.Len]
+	switch {
+	case kind == KindString:
+		packStrings(keys.First.p, keys.Stride, packed)
+	case kind != KindPlain && size == 8:
+		for i := range packed {
+			packed[i] = Packed{Lo: *At[uint64](keys.At(i))}
+		}
+	case size == 16:
+		for i := range packed {
+			*At[[16]byte](RefOf(&packed[i])) = *At[[16]byte](keys.At(i))
+		}
+	default:
+		for i := range packed {
+			packed[i] = PackFixed(kind, size, keys.At(i))
+		}
 	}
 }
 
@@ -151,36 +132,32 @@ func packStringsPortable(first unsafe.Pointer, stride uintptr, keys []Packed) {
 	}
 }
 
-// Entry is a packed key with its value.
-type Entry[V any] struct {
-	Key   Packed
-	Value V
-}
-
 // arenaSize bounds the memory that one unpacked string can keep alive.
 const arenaSize = 2 << 10
 
-// Unpack sets dst[i] to entries[i] with its key restored. Strings are carved from
-// arena, whose bytes are handed out only once; Unpack returns what is left of it.
-func Unpack[K comparable, V any](kind Kind, dst []record.Pair[K, V], entries []Entry[V], arena []byte) []byte {
-	dst = dst[:len(entries)]
-	if kind != KindString {
-		for i := range entries {
-			dst[i] = record.Pair[K, V]{Key: UnpackFixed[K](kind, entries[i].Key), Value: entries[i].Value}
-		}
-		return arena
-	}
-	for i := range entries {
+// Unpack restores a packed key of size bytes. A string is carved from arena, whose bytes are handed
+// out only once; Unpack returns what is left of it.
+func Unpack(kind Kind, size uintptr, key Ref, p Packed, arena []byte) []byte {
+	switch {
+	case kind == KindString:
 		if len(arena) <= MaxPacked {
 			arena = make([]byte, arenaSize)
 		}
-		e := &entries[i]
-		binary.LittleEndian.PutUint64(arena, e.Key.Lo)
-		binary.LittleEndian.PutUint64(arena[8:], e.Key.Hi)
-		n := e.Key.Hi >> 56 & MaxPacked
-		*(*string)(unsafe.Pointer(&dst[i].Key)) = String(arena[:n])
-		dst[i].Value = e.Value
-		arena = arena[n:]
+		binary.LittleEndian.PutUint64(arena, p.Lo)
+		binary.LittleEndian.PutUint64(arena[8:], p.Hi)
+		n := p.Hi >> 56 & MaxPacked
+		*At[string](key) = String(arena[:n])
+		return arena[n:]
+	case kind == KindPlain:
+		copy(key.Bytes(int(size)), RefOf(&p).Bytes(int(size)))
+	case size == 8:
+		*At[uint64](key) = p.Lo
+	case size == 4:
+		*At[uint32](key) = uint32(p.Lo)
+	case size == 2:
+		*At[uint16](key) = uint16(p.Lo)
+	default:
+		*At[uint8](key) = uint8(p.Lo)
 	}
 	return arena
 }

@@ -45,13 +45,12 @@ func lower(a, b int64) int64 {
 	return b + a&(a>>63)
 }
 
-// Probe sets found[i] to the entry that most likely has hashes[i], or to len(entries)
+// Probe sets found[i] to the entry that most likely has hashes[i], or to entries.Len
 // if its own group has none, and starts to load those entries. It has no branch that
 // depends on the data, so its cache misses overlap. The caller compares the keys.
-func Probe[E any](index []Group, hashes, found []uint32, entries []E) {
+func Probe(index []Group, hashes, found []uint32, entries Column) {
 	_ = index[0]
-	first := unsafe.Pointer(unsafe.SliceData(entries))
-	probe(index, hashes, found[:len(hashes)], first, unsafe.Sizeof(entries[0]), uint32(len(entries)))
+	probe(index, hashes, found[:len(hashes)], entries.First.p, entries.Stride, uint32(entries.Len))
 }
 
 // probePortable reads a byte of each group and entry, for want of a prefetch instruction.

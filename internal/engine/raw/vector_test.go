@@ -3,6 +3,7 @@ package raw
 import (
 	"encoding/binary"
 	"math/rand/v2"
+	"reflect"
 	"strings"
 	"testing"
 	"unsafe"
@@ -10,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/millrace/millrace/internal/record"
 	"github.com/millrace/millrace/internal/testing/seeded"
 )
 
@@ -26,13 +26,17 @@ func slowPack(s string) Packed {
 
 func requirePacks(t require.TestingT, strs ...string) {
 	n := len(strs)
-	chunk := make([]record.Pair[string, [3]int], n)
+	type row struct {
+		Key   string
+		Value [3]int
+	}
+	chunk := make([]row, n)
 	wantKeys, wantHashes := make([]Packed, n+1), make([]uint32, n+1) // the extra one must stay zero
 	for i, s := range strs {
 		chunk[i].Key, wantKeys[i], wantHashes[i] = s, slowPack(s), slowPack(s).Hash()
 	}
 	keys, hashes := make([]Packed, n+1), make([]uint32, n+1)
-	PackKeys(KindString, chunk, keys)
+	PackKeys(KindString, unsafe.Sizeof(""), TypeFor[row]().Column(Erase(chunk), 0), keys)
 	HashAll(keys[:n], hashes)
 	require.Equal(t, wantKeys, keys)
 	require.Equal(t, wantHashes, hashes)
@@ -77,7 +81,7 @@ func TestEveryFormProbesAlike(t *testing.T) {
 			}
 		}
 		found := make([]uint32, n+1)
-		Probe(index, hashes, found, entries)
+		Probe(index, hashes, found, TypeFor[Packed]().Column(Erase(entries), 0))
 		require.Equal(t, want, found)
 		clear(found)
 		probePortable(index, hashes, found[:n], unsafe.Pointer(unsafe.SliceData(entries)), 16, uint32(len(entries)))
@@ -86,19 +90,19 @@ func TestEveryFormProbesAlike(t *testing.T) {
 }
 
 func TestOnlyKeysThatCompareAsBytesArePlain(t *testing.T) {
-	require.Equal(t, KindPlain, KindOf[struct {
+	require.Equal(t, KindPlain, KindOf(reflect.TypeFor[struct {
 		A int32
 		B [4]bool
-	}]())
-	require.Equal(t, KindOther, KindOf[struct {
+	}]()))
+	require.Equal(t, KindOther, KindOf(reflect.TypeFor[struct {
 		A int32
 		B bool
-	}]())
-	require.Equal(t, KindOther, KindOf[struct{ A, _ int }]())
-	require.Equal(t, KindOther, KindOf[[17]byte]())
-	require.Equal(t, KindOther, KindOf[float64]())
-	require.Equal(t, KindOther, KindOf[*int]())
-	require.Equal(t, KindOther, KindOf[any]())
+	}]()))
+	require.Equal(t, KindOther, KindOf(reflect.TypeFor[struct{ A, _ int }]()))
+	require.Equal(t, KindOther, KindOf(reflect.TypeFor[[17]byte]()))
+	require.Equal(t, KindOther, KindOf(reflect.TypeFor[float64]()))
+	require.Equal(t, KindOther, KindOf(reflect.TypeFor[*int]()))
+	require.Equal(t, KindOther, KindOf(reflect.TypeFor[any]()))
 }
 
 func TestLinesAreThoseOfStringsSplit(t *testing.T) {

@@ -45,9 +45,9 @@ func zipfLines(distinct, words int) []string {
 // wordCount is one batch of a word count with two partitions on each side of the shuffle.
 type wordCount struct {
 	pair     func(string) record.Pair[string, int]
-	sum      func(int, int) int
-	combiner *Combiner[string, int]
-	buckets  [2][2]Bucket[string, int]
+	sum      Folder
+	combiner typedCombiner[string]
+	buckets  [2][2]Bucket
 	words    []string
 	pairs    []record.Pair[string, int]
 }
@@ -55,14 +55,14 @@ type wordCount struct {
 func (w *wordCount) run(lines []string) {
 	for part := range w.buckets {
 		w.combine(lines[part*len(lines)/2 : (part+1)*len(lines)/2])
-		w.combiner.Split([]*Bucket[string, int]{&w.buckets[0][part], &w.buckets[1][part]})
+		w.combiner.Split([]*Bucket{&w.buckets[0][part], &w.buckets[1][part]})
 	}
 	for part := range w.buckets {
 		for from := range w.buckets[part] {
 			w.combiner.Merge(&w.buckets[part][from], w.sum)
 			w.buckets[part][from].Reset()
 		}
-		w.pairs = w.combiner.Drain(w.pairs[:0])
+		w.pairs = w.combiner.drain()
 	}
 }
 
@@ -73,7 +73,7 @@ func (w *wordCount) combine(lines []string) {
 			continue
 		}
 		pairs = mapChunk(pairs, words, w.pair)
-		w.combiner.Reduce(pairs, w.sum)
+		w.combiner.fold(pairs, w.sum)
 		words = words[:0]
 	}
 	w.words, w.pairs = words, pairs
@@ -99,8 +99,8 @@ func BenchmarkWordCount(b *testing.B) {
 			lines := zipfLines(distinct, words)
 			w := &wordCount{
 				pair:     func(word string) record.Pair[string, int] { return record.Pair[string, int]{Key: word, Value: 1} },
-				sum:      func(a, b int) int { return a + b },
-				combiner: NewCombiner[string, int](),
+				sum:      reducing(func(a, b int) int { return a + b }),
+				combiner: newCombiner[string](),
 			}
 			w.run(lines)
 			for b.Loop() {
@@ -135,7 +135,7 @@ func benchmarkKeys[K comparable](b *testing.B, name string, key func(int) K) {
 				reportPer(b, len(pairs), "record")
 			})
 		}
-		goMap, m, c := map[K]int{}, NewMap[K, int](), NewCombiner[K, int]()
+		goMap, m, c := map[K]int{}, newMap[K](), newCombiner[K]()
 		var numbers []int32
 		run("GoMap", func() {
 			for _, p := range pairs {
@@ -144,11 +144,11 @@ func benchmarkKeys[K comparable](b *testing.B, name string, key func(int) K) {
 		})
 		run("Insert", func() {
 			for _, p := range pairs {
-				i, _ := m.Insert(p.Key)
-				m.At(i).Value++
+				i, _ := m.insert(p.Key)
+				m.at(i).Value++
 			}
 		})
-		run("InsertAll", func() { numbers = InsertAll(m, pairs, numbers[:0]) })
-		run("Reduce", func() { c.Reduce(pairs, mix) })
+		run("InsertAll", func() { numbers = m.InsertAll(keysOf(pairs), numbers[:0]) })
+		run("Reduce", func() { c.fold(pairs, mixing) })
 	})
 }

@@ -1,11 +1,11 @@
 package table
 
 import (
-	"slices"
+	"math"
 
+	"github.com/millrace/millrace/internal/engine/clone"
 	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/engine/raw"
-	"github.com/millrace/millrace/internal/record"
 )
 
 // Combiner folds records into one value per key. It is meant to be reused: emptying it
@@ -13,185 +13,194 @@ import (
 //
 // Short strings, integers and small plain structs are packed into two words beside their
 // values, and all other keys go to a [Map]. Pairs leave in order of arrival, the packed first.
-type Combiner[K comparable, C any] struct {
-	packed    packedTable[C]
-	rest      *Map[K, C]
+type Combiner struct {
+	*layout
+	packed    packedTable
+	rest      *Map
 	restUsage usage
-	kind      raw.Kind
-	group     func(K) int
 	arena     []byte
+	fresh     clone.Func
 
-	// Scratch space for one stride of records.
-	keys     [stride]raw.Packed
-	hashes   [stride]uint32
-	found    [stride]uint32
-	long     []record.Pair[K, int] // keys too long to pack, and where their records are
-	restNums []int32
+	// These describe the stride of records that is being folded.
+	unpacked    raw.Column // their keys
+	adopt       clone.Func // for a value that becomes an accumulator, which add may change
+	keys        [stride]raw.Packed
+	hashes      [stride]uint32
+	found       [stride]uint32
+	restEntries []int32 // of the records whose keys cannot be packed; empty until the first is met
+	restUsed    int     // how many of them have been folded in
+	restFolded  int     // the entries of rest that have a value
+	long        []string
 }
 
-// NewCombiner returns an empty combiner.
-func NewCombiner[K comparable, C any]() *Combiner[K, C] {
-	// Groups that hold only within this process will do: whoever stores or sends keys
-	// refuses their type.
-	group, _ := keygroup.For[K]()
-	return &Combiner[K, C]{
-		packed: packedTable[C]{index: newIndex(0)},
-		rest:   NewMap[K, C](),
-		kind:   raw.KindOf[K](),
-		group:  group,
-	}
+// NewCombiner returns an empty combiner whose values have the given type.
+func NewCombiner(key *Key, value *raw.Type) *Combiner {
+	rest := NewMap(key, value)
+	l := &layout{key: key, value: rest.entry.Field("Value"), pair: rest.entry, packed: raw.PairOf(raw.TypeFor[raw.Packed](), value)}
+	return &Combiner{layout: l, packed: packedTable{entry: l.packed, index: newIndex(0)}, rest: rest, fresh: clone.Mutable(value)}
 }
 
 // Len returns the number of keys.
-func (c *Combiner[K, C]) Len() int { return len(c.packed.entries) + c.rest.Len() }
+func (c *Combiner) Len() int { return c.packed.entries.Len + c.rest.Len() }
 
-// Reduce folds in each record as f(old, new). The records of a key are taken in order.
-func (c *Combiner[K, C]) Reduce(chunk []record.Pair[K, C], f func(C, C) C) {
-	Fold(c, chunk, func(v C) C { return v }, f)
-}
+// Folder folds a stride of values, whose keys the combiner has probed, into their entries.
+type Folder func(c *Combiner, values raw.Column)
 
-// Fold folds in each record: the first of a key with create, the later ones, in order, with add.
-func Fold[K comparable, V, C any](c *Combiner[K, C], chunk []record.Pair[K, V], create func(V) C, add func(C, V) C) {
-	for len(chunk) > 0 {
-		part := chunk[:min(len(chunk), stride)]
-		chunk = chunk[len(part):]
-		if c.kind == raw.KindOther {
-			foldRest(c, part, create, add)
-			continue
-		}
-		raw.PackKeys(c.kind, part, c.keys[:])
-		c.probe(len(part))
-		foldPacked(c, part, create, add)
-		if len(c.long) > 0 {
-			foldLong(c, part, create, add)
-		}
-	}
-}
-
-// probe hashes the first n keys of the scratch space and finds their likely entries.
-func (c *Combiner[K, C]) probe(n int) {
-	raw.HashAll(c.keys[:n], c.hashes[:])
-	raw.Probe(c.packed.index, c.hashes[:n], c.found[:], c.packed.entries)
-}
-
-// foldPacked folds in records whose keys have been packed and probed. It sets long strings aside.
-func foldPacked[K comparable, V, C any](c *Combiner[K, C], part []record.Pair[K, V], create func(V) C, add func(C, V) C) {
-	c.long = c.long[:0]
-	for i := range c.keys[:len(part)] {
-		if e := uint(c.found[i]); e < uint(len(c.packed.entries)) {
-			if entry := &c.packed.entries[e]; entry.Key == c.keys[i] {
-				entry.Value = add(entry.Value, part[i].Value)
-				continue
+// NewFolder returns the loop that folds in the first value of a key with create, and the later ones
+// with add. A nil create says that V is C, and that a key starts with a copy of its first value.
+//
+//go:noinline
+func NewFolder[V, C any](create func(V) C, add func(C, V) C) Folder {
+	return func(c *Combiner, values raw.Column) {
+		for i := range c.keys[:values.Len] {
+			value := raw.At[V](values.At(i))
+			if e := int(c.found[i]); uint(e) < uint(c.packed.entries.Len) {
+				if entry := &raw.As[packedEntry[C]](c.packed.entries)[e]; entry.Key == c.keys[i] {
+					entry.Value = add(entry.Value, *value)
+					continue
+				}
+			}
+			at, added := c.locate(i)
+			switch acc := raw.At[C](at); {
+			case !added:
+				*acc = add(*acc, *value)
+			case create != nil:
+				*acc = create(*value)
+			default:
+				*raw.At[V](at) = *value
+				c.adopt.One(at)
 			}
 		}
-		if c.keys[i].Hi == raw.TooLong && c.kind == raw.KindString {
-			c.long = append(c.long, record.Pair[K, int]{Key: part[i].Key, Value: i})
-		} else if value, added := c.packed.insert(c.keys[i], c.hashes[i]); added {
-			*value = create(part[i].Value)
-		} else {
-			*value = add(*value, part[i].Value)
-		}
 	}
 }
 
-func foldLong[K comparable, V, C any](c *Combiner[K, C], part []record.Pair[K, V], create func(V) C, add func(C, V) C) {
-	foldRest(c, c.long,
-		func(i int) C { return create(part[i].Value) },
-		func(old C, i int) C { return add(old, part[i].Value) })
+// Fold folds in each value under its key. The values of a key are taken in order.
+func (c *Combiner) Fold(keys, values raw.Column, fold Folder) {
+	c.adopt = c.fresh
+	c.fold(keys, values, fold)
+	c.adopt = nil
+}
+
+func (c *Combiner) fold(keys, values raw.Column, fold Folder) {
+	for from := 0; from < keys.Len; from += stride {
+		c.unpacked, c.restEntries = keys.Cut(from, stride), c.restEntries[:0]
+		if c.key.kind == raw.KindOther {
+			for i := range c.unpacked.Len {
+				c.found[i] = math.MaxUint32
+			}
+		} else {
+			raw.PackKeys(c.key.kind, c.key.Size, c.unpacked, c.keys[:])
+			c.probe(c.unpacked.Len)
+		}
+		fold(c, values.Cut(from, stride))
+	}
+	c.unpacked = raw.Column{} // it would pin its block
+}
+
+// probe hashes the first n keys of the stride and finds their likely entries.
+func (c *Combiner) probe(n int) {
+	raw.HashAll(c.keys[:n], c.hashes[:])
+	raw.Probe(c.packed.index, c.hashes[:n], c.found[:], c.packed.entry.Column(c.packed.entries, 0))
+}
+
+// locate returns the value for record i of the stride, which the probe has missed, and whether it is new.
+func (c *Combiner) locate(i int) (value raw.Ref, added bool) {
+	if !c.fitsNoPack(i) {
+		return c.packed.insert(c.keys[i], c.hashes[i])
+	}
+	if len(c.restEntries) == 0 {
+		c.insertRest(i)
+	}
+	entry := int(c.restEntries[c.restUsed])
+	c.restUsed++
+	added = entry == c.restFolded // nothing is deleted, so new entries take consecutive numbers
+	if added {
+		c.restFolded++
+	}
+	return c.rest.Value(entry), added
+}
+
+func (c *Combiner) fitsNoPack(i int) bool {
+	return c.key.kind == raw.KindOther || c.key.kind == raw.KindString && c.keys[i].Hi == raw.TooLong
+}
+
+// insertRest looks up together all keys of the stride that cannot be packed, of which first is the first.
+func (c *Combiner) insertRest(first int) {
+	keys := c.unpacked
+	if c.key.kind == raw.KindString {
+		c.long = c.long[:0]
+		for i := first; i < keys.Len; i++ {
+			if c.fitsNoPack(i) {
+				c.long = append(c.long, *raw.At[string](keys.At(i)))
+			}
+		}
+		keys = c.key.Column(raw.Erase(c.long), 0)
+	}
+	c.restEntries, c.restUsed = c.rest.InsertAll(keys, c.restEntries), 0
 	clear(c.long) // these keys would pin their block
 }
 
-func foldRest[K comparable, V, C any](c *Combiner[K, C], part []record.Pair[K, V], create func(V) C, add func(C, V) C) {
-	next := c.rest.Len() // nothing is deleted, so new entries take consecutive numbers
-	c.restNums = InsertAll(c.rest, part, c.restNums[:0])
-	for i, e := range c.restNums {
-		if entry := c.rest.At(int(e)); int(e) == next {
-			entry.Value = create(part[i].Value)
-			next++
-		} else {
-			entry.Value = add(entry.Value, part[i].Value)
-		}
-	}
-}
-
 // Split adds each pair to the bucket of its key's partition, and empties the combiner.
-func (c *Combiner[K, C]) Split(buckets []*Bucket[K, C]) {
-	share := len(c.packed.entries) / len(buckets)
+func (c *Combiner) Split(buckets []*Bucket) {
+	entry, share := c.packed.entry, c.packed.entries.Len/len(buckets)
 	for _, b := range buckets {
-		b.packed = slices.Grow(b.packed, share+share/16)
+		b.layout, b.packed = c.layout, entry.Grow(b.packed, share+share/16)
 	}
-	if len(buckets) == 1 {
-		buckets[0].packed = append(buckets[0].packed, c.packed.entries...)
-	} else {
-		c.splitPacked(buckets)
+	for i := range c.packed.entries.Len {
+		b := buckets[c.partition(c.packed.key(i), len(buckets))]
+		entry.Move(entry.Push(&b.packed), entry.At(c.packed.entries, i))
 	}
-	for _, pair := range c.rest.entries {
-		b := buckets[keygroup.Partition(c.group(pair.Key), len(buckets))]
-		b.rest = append(b.rest, pair)
+	for i := range c.rest.Len() {
+		b := buckets[c.key.Partition(c.rest.Key(i), len(buckets))]
+		c.pair.Move(c.pair.Push(&b.rest), c.rest.Key(i))
 	}
 	c.reset()
 }
 
-func (c *Combiner[K, C]) splitPacked(buckets []*Bucket[K, C]) {
-	for i := range c.packed.entries {
-		entry := &c.packed.entries[i]
-		var group int
-		switch c.kind {
-		case raw.KindString:
-			group = keygroup.OfString(entry.Key)
-		case raw.KindSigned, raw.KindUnsigned:
-			group = keygroup.OfInteger(entry.Key)
-		default:
-			group = c.group(raw.UnpackFixed[K](c.kind, entry.Key))
-		}
-		b := buckets[keygroup.Partition(group, len(buckets))]
-		b.packed = append(b.packed, *entry)
+func (c *Combiner) partition(key *raw.Packed, n int) int {
+	switch c.key.kind {
+	case raw.KindString:
+		return keygroup.Partition(keygroup.OfString(*key), n)
+	case raw.KindPlain: // it is packed as its own bytes
+		return c.key.Partition(raw.RefOf(key), n)
+	default:
+		return keygroup.Partition(keygroup.OfInteger(*key), n)
 	}
 }
 
-// Merge folds in each pair of b as f(old, new). It leaves b as it is.
-func (c *Combiner[K, C]) Merge(b *Bucket[K, C], f func(C, C) C) {
-	for part := range slices.Chunk(b.packed, stride) {
-		c.mergePacked(part, f)
+// Merge folds in each pair of b, which it leaves as it is.
+func (c *Combiner) Merge(b *Bucket, merge Folder) {
+	keys, values := c.packed.entry.Column(b.packed, 0), c.packed.entry.Column(b.packed, packedValueAt)
+	for from := 0; from < keys.Len; from += stride {
+		part := keys.Cut(from, stride)
+		for i := range part.Len {
+			c.keys[i] = *raw.At[raw.Packed](part.At(i))
+		}
+		c.probe(part.Len)
+		merge(c, values.Cut(from, stride))
 	}
-	for part := range slices.Chunk(b.rest, stride) {
-		foldRest(c, part, func(v C) C { return v }, f)
-	}
+	c.MergePairs(b.rest, merge)
 }
 
-func (c *Combiner[K, C]) mergePacked(part []raw.Entry[C], f func(C, C) C) {
-	for i := range part {
-		c.keys[i] = part[i].Key
-	}
-	c.probe(len(part))
-	for i, hash := range c.hashes[:len(part)] {
-		from := &part[i]
-		if e := uint(c.found[i]); e < uint(len(c.packed.entries)) {
-			if entry := &c.packed.entries[e]; entry.Key == from.Key {
-				entry.Value = f(entry.Value, from.Value)
-				continue
-			}
-		}
-		if value, added := c.packed.insert(from.Key, hash); added {
-			*value = from.Value
-		} else {
-			*value = f(*value, from.Value)
-		}
-	}
+// MergePairs folds in pairs of a key and a value of the combiner's own type. As Merge does, it
+// takes over what the values point to.
+func (c *Combiner) MergePairs(pairs raw.Slice, merge Folder) {
+	c.fold(c.pair.Column(pairs, 0), c.pair.Column(pairs, c.value.Offset), merge)
 }
 
-// Drain appends all pairs to dst and empties the combiner. The keys are copies that
+// Drain returns all pairs in a new slice and empties the combiner. The keys are copies that
 // never change; short strings share allocations of 2 KiB.
-func (c *Combiner[K, C]) Drain(dst []record.Pair[K, C]) []record.Pair[K, C] {
-	dst, c.arena = appendPairs(dst, c.packed.entries, c.rest.entries, c.arena)
+func (c *Combiner) Drain() (pairs raw.Slice) {
+	pairs, c.arena = c.pairs(c.packed.entries, c.rest.entries, c.arena)
 	c.reset()
-	return dst
+	return pairs
 }
 
-func (c *Combiner[K, C]) reset() {
+func (c *Combiner) reset() {
 	c.packed.reset()
+	c.restFolded = 0
 	if c.restUsage.oversized(c.rest.Len(), c.rest.index.room()) {
-		c.rest = NewMap[K, C]()
+		c.rest = NewMap(c.key, c.value.Type)
 	} else {
 		c.rest.Reset()
 	}

@@ -82,14 +82,14 @@ func expect[T comparable](t *rapid.T, want, got T) {
 }
 
 func checkMap[K comparable](t *rapid.T, key func(int) K) {
-	m, numbers := NewMap[K, int](), map[K]int{}
+	m, numbers := newMap[K](), map[K]int{}
 	inserted := func(k K, i int) {
 		if known, ok := numbers[k]; ok {
 			expect(t, known, i)
 			return
 		}
-		expect(t, record.Pair[K, int]{Key: k}, *m.At(i))
-		numbers[k], m.At(i).Value = i, i+1
+		expect(t, record.Pair[K, int]{Key: k}, *m.at(i))
+		numbers[k], m.at(i).Value = i, i+1
 	}
 	for range 10 {
 		chunk := drawChunk(t, key)
@@ -97,17 +97,18 @@ func checkMap[K comparable](t *rapid.T, key func(int) K) {
 		case "insert":
 			for _, p := range chunk {
 				_, known := numbers[p.Key]
-				i, added := m.Insert(p.Key)
+				i, added := m.insert(p.Key)
 				expect(t, !known, added)
 				inserted(p.Key, i)
 			}
 		case "insertAll":
-			got := InsertAll(m, chunk, []int32{-1})[1:]
+			got := m.InsertAll(keysOf(chunk), []int32{-1})[1:]
 			for i, p := range chunk {
 				inserted(p.Key, int(got[i]))
 			}
 		case "delete":
-			for i, p := range m.All() {
+			for i := range m.All() {
+				p := m.at(i)
 				if (i+len(chunk))%3 != 0 {
 					delete(numbers, p.Key)
 					m.Delete(i)
@@ -121,11 +122,12 @@ func checkMap[K comparable](t *rapid.T, key func(int) K) {
 		}
 		for _, p := range chunk {
 			_, known := numbers[p.Key]
-			expect(t, known, m.Find(p.Key) >= 0)
+			expect(t, known, m.find(p.Key) >= 0)
 		}
 		seen := 0
-		for i, p := range m.All() {
-			expect(t, [3]int{i, i, i}, [3]int{numbers[p.Key], m.Find(p.Key), p.Value - 1})
+		for i := range m.All() {
+			p := m.at(i)
+			expect(t, [3]int{i, i, i}, [3]int{numbers[p.Key], m.find(p.Key), p.Value - 1})
 			seen++
 		}
 		expect(t, [2]int{len(numbers), len(numbers)}, [2]int{seen, m.Len()})
@@ -135,12 +137,13 @@ func checkMap[K comparable](t *rapid.T, key func(int) K) {
 // mix is sensitive to the order of its arguments and of its calls.
 func mix(old, next int) int { return old*31 + next }
 
+var mixing = reducing(mix)
+
 func checkCombiner[K comparable](t *rapid.T, key func(int) K) {
-	group, _ := keygroup.For[K]()
-	mapper, reducer := NewCombiner[K, int](), NewCombiner[K, int]()
-	buckets := make([]*Bucket[K, int], rapid.IntRange(1, 3).Draw(t, "buckets"))
+	mapper, reducer := newCombiner[K](), newCombiner[K]()
+	buckets := make([]*Bucket, rapid.IntRange(1, 3).Draw(t, "buckets"))
 	for i := range buckets {
-		buckets[i] = new(Bucket[K, int])
+		buckets[i] = new(Bucket)
 	}
 	fold := func(model map[K]int, k K, first, next int) {
 		if old, ok := model[k]; ok {
@@ -153,11 +156,11 @@ func checkCombiner[K comparable](t *rapid.T, key func(int) K) {
 		for range 2 {
 			model := map[K]int{}
 			reduced, folded := drawChunk(t, key), drawChunk(t, key)
-			mapper.Reduce(reduced, mix)
+			mapper.fold(reduced, mixing)
 			for _, p := range reduced {
 				fold(model, p.Key, p.Value, p.Value)
 			}
-			Fold(mapper, folded, func(v int) int { return -v }, mix)
+			mapper.fold(folded, NewFolder(func(v int) int { return -v }, mix))
 			for _, p := range folded {
 				fold(model, p.Key, -p.Value, p.Value)
 			}
@@ -167,17 +170,17 @@ func checkCombiner[K comparable](t *rapid.T, key func(int) K) {
 
 			var sent []record.Pair[K, int]
 			for part, b := range buckets {
-				sent = b.AppendTo(sent)
+				sent = append(sent, raw.As[record.Pair[K, int]](b.Pairs())...)
 				for _, p := range sent[len(sent)-b.Len():] {
-					expect(t, part, keygroup.Partition(group(p.Key), len(buckets)))
+					expect(t, part, keygroup.Partition(keygroup.Of(KeyFor[K]().Stable(raw.RefOf(&p.Key))), len(buckets)))
 					fold(total, p.Key, p.Value, p.Value)
 				}
-				reducer.Merge(b, mix)
+				reducer.Merge(b, mixing)
 				b.Reset()
 			}
 			expectPairs(t, model, sent)
 		}
-		expectPairs(t, total, reducer.Drain(nil))
+		expectPairs(t, total, reducer.drain())
 	}
 }
 
@@ -202,36 +205,36 @@ func numbered(n int, format string) []record.Pair[string, int] {
 // So many keys also make some of them share a tag.
 func TestPairsLeaveInOrderOfArrival(t *testing.T) {
 	for _, format := range []string{"%d", "%20d"} {
-		pairs, c := numbered(150_000, format), NewCombiner[string, int]()
-		c.Reduce(pairs, mix)
-		c.Reduce(pairs, func(old, _ int) int { return old })
-		require.True(t, slices.Equal(pairs, c.Drain(nil)))
+		pairs, c := numbered(150_000, format), newCombiner[string]()
+		c.fold(pairs, mixing)
+		c.fold(pairs, reducing(func(old, _ int) int { return old }))
+		require.True(t, slices.Equal(pairs, c.drain()))
 	}
 }
 
 func TestKeysAreCopiesThatNeverChange(t *testing.T) {
-	c := NewCombiner[string, int]()
+	c := newCombiner[string]()
 	var got, want []record.Pair[string, int]
 	for batch := range 100 {
 		block := fmt.Appendf(nil, "%-20d", batch)
 		for _, key := range [][]byte{block[:batch%16], block} {
-			c.Reduce([]record.Pair[string, int]{{Key: raw.String(key)}}, mix)
+			c.fold([]record.Pair[string, int]{{Key: raw.String(key)}}, mixing)
 			want = append(want, record.Pair[string, int]{Key: string(key)})
 		}
 		clear(block)
-		got = c.Drain(got)
+		got = append(got, c.drain()...)
 	}
 	require.Equal(t, want, got)
 }
 
 func TestMemoryIsGivenBackAfterLongLowUse(t *testing.T) {
-	c, b := NewCombiner[string, int](), new(Bucket[string, int])
+	c, b := newCombiner[string](), new(Bucket)
 	round := func(n int) (capacities []int) {
-		c.Reduce(append(numbered(n, "%d"), numbered(n, "%20d")...), mix)
-		c.Split([]*Bucket[string, int]{b})
+		c.fold(append(numbered(n, "%d"), numbered(n, "%20d")...), mixing)
+		c.Split([]*Bucket{b})
 		require.Equal(t, 2*n, b.Len())
 		b.Reset()
-		return []int{c.packed.index.room(), cap(c.packed.entries), c.rest.index.room(), cap(b.packed), cap(b.rest)}
+		return []int{c.packed.index.room(), c.packed.entries.Cap, c.rest.index.room(), b.packed.Cap, b.rest.Cap}
 	}
 	large := round(5000)
 	for range patience - 1 {
@@ -243,15 +246,15 @@ func TestMemoryIsGivenBackAfterLongLowUse(t *testing.T) {
 
 func TestMapStaysSmallUnderChurn(t *testing.T) {
 	const live = 1000
-	m := NewMap[int, int]()
+	m := newMap[int]()
 	for k := range 200 * live {
-		m.Insert(k)
+		m.insert(k)
 		if k >= live {
-			m.Delete(m.Find(k - live))
+			m.Delete(m.find(k - live))
 		}
 	}
 	require.Equal(t, live, m.Len())
-	require.Len(t, m.entries, live+1)
+	require.Equal(t, live+1, m.entries.Len)
 	require.LessOrEqual(t, m.index.room(), 4*live)
 }
 
@@ -276,27 +279,33 @@ func TestRegularKeysDoNotCluster(t *testing.T) {
 }
 
 func TestASteadyBatchDoesNotAllocate(t *testing.T) {
-	pairs, buckets := numbered(1000, "%d"), []*Bucket[string, int]{{}, {}}
-	c := NewCombiner[string, int]()
+	pairs, buckets := numbered(1000, "%d"), []*Bucket{{}, {}}
+	c := newCombiner[string]()
 	require.Zero(t, testing.AllocsPerRun(5, func() {
-		c.Reduce(pairs, mix)
+		c.fold(pairs, mixing)
 		c.Split(buckets)
 		for _, b := range buckets {
-			c.Merge(b, mix)
+			c.Merge(b, mixing)
 			b.Reset()
 		}
 		c.reset()
 	}))
 }
 
+func TestKeysThatCannotBeStoredStillHaveAPartition(t *testing.T) {
+	key, first, second := KeyFor[any](), any(1.5), any(1.5)
+	require.ErrorContains(t, key.Err, "interface")
+	require.Equal(t, key.Partition(raw.RefOf(&first), 100), key.Partition(raw.RefOf(&second), 100))
+}
+
 func TestNaNIsANewKeyEachTime(t *testing.T) {
-	c := NewCombiner[float64, int]()
-	c.Reduce([]record.Pair[float64, int]{{Key: math.NaN()}, {Key: math.NaN()}}, mix)
+	c := newCombiner[float64]()
+	c.fold([]record.Pair[float64, int]{{Key: math.NaN()}, {Key: math.NaN()}}, mixing)
 	require.Equal(t, 2, c.Len())
 
-	m := NewMap[float64, int]()
-	i, _ := m.Insert(math.NaN())
-	require.Equal(t, -1, m.Find(math.NaN()))
+	m := newMap[float64]()
+	i, _ := m.insert(math.NaN())
+	require.Equal(t, -1, m.find(math.NaN()))
 	m.Delete(i)
 	require.Zero(t, m.Len())
 }

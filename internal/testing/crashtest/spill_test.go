@@ -16,7 +16,7 @@ import (
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
-	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/intake"
 	"github.com/millrace/millrace/internal/journal/storage"
 	"github.com/millrace/millrace/messages"
@@ -77,10 +77,10 @@ func TestTheDiskLimitCountsStoredBytes(t *testing.T) {
 	type reading struct{ AFieldWhoseNameTakesFarMoreThanItsValue int8 }
 	dir, block := t.TempDir(), make([]reading, 1<<10)
 	store := &intake.Store{Budget: intake.NewBudget(4 << 10), SpillLimit: spillLimit, Scratch: storage.Scratch(dir)}
-	format := graph.Records[reading]()
-	buffer := intake.NewBuffer(intake.BufferConfig[reading]{Context: ctx, Budget: store.Budget, Encode: format.Encode})
+	format := intake.Records(raw.TypeFor[reading]())
+	buffer := intake.NewBuffer(intake.BufferConfig{Context: ctx, Budget: store.Budget, Format: format})
 	var seq uint64
-	for buffer.Add(ctx, format.Load(block), intake.Refuse) == nil {
+	for buffer.Add(ctx, format.Load(raw.Erase(block)), intake.Refuse) == nil {
 		sealed, _ := buffer.Take(true)
 		seq++
 		sealed[0].Info.ID.Seq = seq

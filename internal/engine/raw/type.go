@@ -1,0 +1,124 @@
+package raw
+
+import (
+	"reflect"
+	"slices"
+	"sync"
+	"unsafe"
+)
+
+// Type lets code that is compiled once allocate, copy and clear the values of any Go type. The engine
+// works through it, because generic code would be compiled again in every user's build.
+//
+// A copy first stores each pointer as a pointer, so that the collector hears of it, and then moves
+// all bytes at once.
+type Type struct {
+	Go   reflect.Type
+	Size uintptr
+
+	pointers []uintptr // their offsets
+	slice    reflect.Type
+}
+
+var types sync.Map // reflect.Type to *Type
+
+// TypeFor returns the description of T.
+func TypeFor[T any]() *Type { return pointee((*T)(nil)) }
+
+//go:noinline
+func pointee(pointer any) *Type { return TypeOf(reflect.TypeOf(pointer).Elem()) }
+
+// TypeOf returns the description of t. Equal types have the same one.
+func TypeOf(t reflect.Type) *Type {
+	known, ok := types.Load(t)
+	if !ok {
+		known, _ = types.LoadOrStore(t, &Type{Go: t, Size: t.Size(), pointers: appendPointers(nil, t, 0), slice: reflect.SliceOf(t)})
+	}
+	return known.(*Type)
+}
+
+func appendPointers(dst []uintptr, t reflect.Type, at uintptr) []uintptr {
+	switch t.Kind() {
+	case reflect.String, reflect.Slice, reflect.Pointer, reflect.Map, reflect.Func, reflect.Chan, reflect.UnsafePointer:
+		return append(dst, at)
+	case reflect.Interface:
+		return append(dst, at, at+unsafe.Sizeof(at))
+	case reflect.Struct:
+		for field := range t.Fields() {
+			dst = appendPointers(dst, field.Type, at+field.Offset)
+		}
+	case reflect.Array:
+		inElement := appendPointers(nil, t.Elem(), 0)
+		for i := 0; i < t.Len() && len(inElement) > 0; i++ {
+			for _, offset := range inElement {
+				dst = append(dst, at+uintptr(i)*t.Elem().Size()+offset)
+			}
+		}
+	}
+	return dst
+}
+
+// Field is a part of a struct.
+type Field struct {
+	Name string
+	*Type
+	Offset uintptr
+}
+
+// In returns the field of the struct at r.
+func (f Field) In(r Ref) Ref { return r.Add(f.Offset) }
+
+// Field returns the field of a struct by its name.
+func (t *Type) Field(name string) Field {
+	field, _ := t.Go.FieldByName(name)
+	return Field{name, TypeOf(field.Type), field.Offset}
+}
+
+// StructOf returns the struct with the given names and types, laid out as the compiler would.
+func StructOf(fields ...Field) *Type { return structOf(nil, fields) }
+
+// TupleOf is StructOf for a struct that is stored as an array of its fields.
+func TupleOf(fields ...Field) *Type {
+	marker := reflect.StructField{Name: "_", PkgPath: "raw", Type: reflect.TypeFor[struct{}](), Tag: `cbor:",toarray"`}
+	return structOf([]reflect.StructField{marker}, fields)
+}
+
+func structOf(all []reflect.StructField, fields []Field) *Type {
+	all = slices.Grow(all, len(fields))
+	for _, field := range fields {
+		all = append(all, reflect.StructField{Name: field.Name, Type: field.Go})
+	}
+	return TypeOf(reflect.StructOf(all))
+}
+
+// PairOf returns a struct with the layout of a record.Pair.
+func PairOf(key, value *Type) *Type {
+	return StructOf(Field{Name: "Key", Type: key}, Field{Name: "Value", Type: value})
+}
+
+// SliceOf returns the type of a slice of t.
+func (t *Type) SliceOf() *Type { return TypeOf(t.slice) }
+
+// New returns a zero value on the heap.
+func (t *Type) New() Ref { return t.Make(1).Data }
+
+// Move copies one value.
+func (t *Type) Move(dst, src Ref) {
+	for _, offset := range t.pointers {
+		*At[Ref](dst.Add(offset)) = *At[Ref](src.Add(offset))
+	}
+	switch t.Size {
+	case 8:
+		*At[[8]byte](dst) = *At[[8]byte](src)
+	case 16:
+		*At[[16]byte](dst) = *At[[16]byte](src)
+	default:
+		copy(dst.Bytes(int(t.Size)), src.Bytes(int(t.Size)))
+	}
+}
+
+// Zero clears one value.
+func (t *Type) Zero(r Ref) { t.Clear(Slice{Data: r, Len: 1}) }
+
+// Any returns a copy of the value at r.
+func (t *Type) Any(r Ref) any { return r.Value(t.Go).Interface() }

@@ -1,0 +1,117 @@
+package event
+
+import (
+	"context"
+	"time"
+
+	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/state"
+	"github.com/millrace/millrace/internal/watermark"
+)
+
+// Watermarking is the settings of an Assign.
+type Watermarking struct {
+	Lateness, Idle, Ahead time.Duration
+	AheadSet, Drift       bool
+}
+
+// The ports of the records that Assign sets aside.
+const (
+	LatePort = iota + 1
+	RejectedPort
+)
+
+// Assign adds the operator that gives records their time with loop, and keeps the watermark.
+func Assign(in *graph.Vertex, loop engine.Loop, s Watermarking) *graph.Vertex {
+	spec := graph.Spec{
+		Kind: "Assign", Type: loop.Type, Inputs: graph.Reading(in),
+		Tables: []state.Spec{state.NotesSpec("watermark", raw.TypeFor[watermark.Progress]())},
+	}
+	policy := watermark.Policy{
+		Lateness: length(&spec, "WithLateness", s.Lateness, 0),
+		Drift:    s.Drift,
+		Leap:     length(&spec, "WithMaxAhead", s.Ahead, time.Millisecond),
+		Idle:     graph.Time(length(&spec, "WithIdleTimeout", s.Idle, time.Millisecond) / int64(time.Millisecond)),
+	}
+	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
+		own := newClock(c, policy, c.Terms().WallClock || s.AheadSet)
+		return &assigner{flow: &flow{Context: c, clock: own}, loop: loop, value: loop.Type.Field("Value")}, nil
+	}
+	return graph.Add(spec)
+}
+
+type assigner struct {
+	*flow
+	loop  engine.Loop
+	value raw.Field
+}
+
+func (a *assigner) Build(b *graph.Batch) (*engine.Data, error) {
+	in, timed := b.Inputs[0], a.loop.Apply(a.Op, b.Inputs[0])
+	late, rejected := engine.NewBuffers(in.Type, len(in.Homes())), engine.NewBuffers(in.Type, len(in.Homes()))
+	a.clock.begin(b, in.Homes())
+	accepted := engine.Narrow(in, a.Type, func(t *engine.Task, p int, emit engine.Emit) error {
+		t.Origin = engine.Origin{} // not every source sets it
+		return timed.Scan(t, p, func(chunk raw.Slice) error {
+			chunk = a.sift(p, chunk, &late[p], &rejected[p])
+			a.clock.observe(p, t.Origin, a.Type.Column(chunk, 0))
+			if chunk.Len == 0 {
+				return nil
+			}
+			return emit(chunk)
+		})
+	})
+	// Its scan must happen exactly once. If it has several readers, the worker caches it.
+	if !a.pulled || a.IsRead(LatePort) || a.IsRead(RejectedPort) {
+		accepted = engine.Cache(a.Op, accepted)
+	}
+	if !a.pulled {
+		b.Always(accepted.Prepare)
+		b.Always(a.clock.advance)
+	}
+	for _, aside := range [][]engine.Buffer{late, rejected} {
+		b.Asides = append(b.Asides, engine.Summary(accepted, in.Type, func(t *engine.Task, p int, emit engine.Emit) error {
+			return aside[p].Scan(t, emit)
+		}))
+	}
+	return accepted, nil
+}
+
+// sift takes the records that are late or rejected out of a chunk of partition p, which is the loop's own.
+func (a *assigner) sift(p int, chunk raw.Slice, late, rejected *engine.Buffer) raw.Slice {
+	from, to, seen := a.clock.marks.before, a.clock.ceiling, &a.clock.seen[p]
+	records, kept := a.Type.Column(chunk, 0), 0
+	setAside := func(port int, to *engine.Buffer, r raw.Ref) {
+		if a.IsRead(port) {
+			a.value.Move(to.Add(), a.value.In(r))
+		}
+	}
+	for i := range records.Len {
+		r := records.At(i)
+		switch at := *raw.At[int64](r); {
+		case at == watermark.Never || at > to:
+			seen.rejected++
+			setAside(RejectedPort, rejected, r)
+		case at < from:
+			seen.late++
+			setAside(LatePort, late, r)
+		default:
+			if kept != i {
+				a.Type.Move(records.At(kept), r)
+			}
+			kept++
+		}
+	}
+	chunk.Len = kept
+	return chunk
+}
+
+// Outlook asks for one more batch after a batch-time window, where the job's last may not be one of this stream's.
+func (a *assigner) Outlook(after graph.Moment) graph.Outlook {
+	if next := after.Next(after.Tick, a.Step); after.Final && next-after.Tick < a.Step {
+		return graph.Outlook{Due: next, Unreported: next}
+	}
+	return graph.Outlook{}
+}

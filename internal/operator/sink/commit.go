@@ -1,0 +1,160 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/clone"
+	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/retry"
+	"github.com/millrace/millrace/internal/state"
+)
+
+// Commit is a dstream.Commit.
+type Commit struct {
+	Job, Output    string
+	Time, Previous time.Time
+	Epoch          int64
+}
+
+// ErrMismatch is dstream.ErrSinkMismatch.
+var ErrMismatch = errors.New("the sink and the checkpoint do not belong together")
+
+// Target is a user's sink, with its methods as functions.
+type Target struct {
+	Sink    any // may be an io.Closer, and may validate itself
+	Recover func(ctx context.Context, c Commit) (Commit, error)
+	Write   func(ctx context.Context, c Commit, rows raw.Slice) error
+}
+
+// WriteTo writes each batch that has records to a target, once.
+func WriteTo(in *graph.Vertex, target Target) *graph.Vertex {
+	spec := graph.Spec{
+		Kind: "WriteTo", Output: true, Inputs: []graph.Edge{{From: in, Through: engine.Counted, Mode: graph.Gather}},
+		Tables: []state.Spec{state.NotesSpec(graph.LedgerTable, raw.TypeFor[graph.Time]())},
+	}
+	spec.Validate(target.Sink)
+	if target.Sink == nil {
+		spec.Faultf("the sink is nil")
+	}
+	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
+		return &writer{Context: c, target: target, ledger: state.Notes[graph.Time]{Table: c.Tables[graph.LedgerTable].(*state.Shared)}}, nil
+	}
+	return graph.Add(spec)
+}
+
+// writer runs the commit protocol of one output, on the leader.
+type writer struct {
+	*graph.Context
+	target  Target
+	ledger  state.Notes[graph.Time] // under the job's id, the last batch known to be in the sink
+	outside graph.Outside
+	calls   graph.Calls
+
+	recovered bool // last is what the sink holds
+	last      Commit
+	unsettled []graph.Time // the batches that may be in the sink though the ledger does not say so
+}
+
+func (w *writer) Open(outside graph.Outside) error {
+	w.outside = outside
+	for _, b := range outside.Plan.Batches {
+		w.unsettled = append(w.unsettled, b.Time)
+	}
+	if w.Env.Self() == 0 {
+		w.calls = graph.NewCalls(w.Context, outside, w.target.Sink)
+	}
+	return nil
+}
+
+func (w *writer) Build(b *graph.Batch) (*engine.Data, error) {
+	// A new sink may be an old one that has passed its name on, which shows only in the sink of that name.
+	// So all are checked before any gets a batch again.
+	if plan := w.outside.Plan; plan.NewSinks && b.Time <= plan.Logged() && w.Env.Self() == 0 {
+		b.Always(func(ctx context.Context) error {
+			if err := w.write(ctx, b.Moment, raw.Slice{}); err != nil {
+				return w.Op.Errorf("%w", err)
+			}
+			return nil
+		})
+	}
+	b.Job = func(ctx context.Context) error {
+		rows, err := engine.CollectHere(ctx, w.Op, b.Inputs[0])
+		if err != nil || w.Env.Self() != 0 {
+			return err
+		}
+		return w.write(ctx, b.Moment, rows)
+	}
+	return nil, nil
+}
+
+func (w *writer) write(ctx context.Context, at graph.Moment, rows raw.Slice) error {
+	var retained int64
+	defer func() { _ = w.Retain(-retained) }() // less cannot be too much
+	return w.outside.Retry(ctx, func(tries int) error {
+		err := w.calls.Do(ctx, func() error { return w.try(ctx, at, rows) })
+		if err != nil && tries == 1 {
+			retained = clone.Size(w.Inputs[0].From.Type)(rows)
+			return errors.Join(err, retry.Permanent(w.Retain(retained)))
+		}
+		return err
+	})
+}
+
+func (w *writer) try(ctx context.Context, at graph.Moment, rows raw.Slice) (err error) {
+	manifest := &w.outside.Plan.Manifest
+	c := Commit{Job: manifest.Job, Output: w.Op.Name, Epoch: w.outside.Epoch}
+	if !w.recovered {
+		if w.last, err = w.target.Recover(ctx, c); err != nil {
+			return err
+		}
+		if err := w.check(c.Job, manifest.Time); err != nil {
+			return retry.Permanent(fmt.Errorf("%w: %w", ErrMismatch, err))
+		}
+		w.recovered = true
+		w.note(c.Job)
+	}
+	c.Time, c.Previous = at.At(), w.last.Time
+	if written := w.last.Job == c.Job && !w.last.Time.Before(c.Time); written || rows.Len == 0 {
+		return nil
+	}
+	w.recovered, w.unsettled = false, []graph.Time{at.Time}
+	if err := w.target.Write(ctx, c, rows); err != nil {
+		return err
+	}
+	w.recovered, w.last = true, c
+	w.note(c.Job)
+	return nil
+}
+
+// note enters the sink's last commit in the ledger, if it is this job's.
+func (w *writer) note(job string) {
+	stored := graph.Time(w.last.Time.UnixMilli())
+	if known, _ := w.ledger.Get(job); w.last.Job == job && known != stored {
+		w.ledger.Set(job, stored)
+	}
+}
+
+// check compares the sink's last commit with what the checkpoint knows. A job without a checkpoint
+// leaves nothing to go on from, so any job may follow it.
+func (w *writer) check(job string, checkpointed graph.Time) error {
+	known, wrote := w.ledger.Get(job)
+	switch stored, ours := graph.Time(w.last.Time.UnixMilli()), w.last.Job == job; {
+	case !ours && w.last.Job != "" && !strings.HasPrefix(w.last.Job, graph.TransientJob):
+		return fmt.Errorf("the sink was last written by job %s, and this is job %s; "+
+			"use that job's checkpoint, or give this output another name or destination", w.last.Job, job)
+	case wrote && (!ours || stored < known):
+		return fmt.Errorf("batch %d was committed, and the sink no longer has that commit; "+
+			"restore the sink, or give this output another name to go on without its earlier rows", known)
+	// Each refused start logs a later batch, so it is not enough that the log reaches past the commit.
+	case ours && stored != known && (wrote || stored > checkpointed) && !slices.Contains(w.unsettled, stored):
+		return fmt.Errorf("the sink has batch %d, which this checkpoint has not written; it is an old copy, so use the latest", stored)
+	}
+	return nil
+}
