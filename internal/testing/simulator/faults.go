@@ -26,6 +26,11 @@ var faults = []fault{
 		p = w.processes[len(w.processes)-1]
 		p.set(w.trap("store", 12, p.crash))
 	}},
+	{"crash loop", 25, false, func(w *world, _ *process) {
+		for range 4 + w.rand.IntN(24)/w.nodes {
+			w.crashSoon(w.anyProcess())
+		}
+	}},
 	{"crash while stopping", 3, false, func(w *world, p *process) {
 		p.set(w.trap("", 6, p.crash))
 		w.stop(p)
@@ -136,6 +141,24 @@ func failing() error { return errInjected }
 func (w *world) leader() *process {
 	i := slices.IndexFunc(w.processes, func(p *process) bool { return p.node != nil && p.node.Leads() })
 	return w.processes[max(i, 0)]
+}
+
+// crashSoon has p crash at one of its next calls or soon after, and replaces it. The crashes of a loop
+// meet the replays of those before them.
+func (w *world) crashSoon(p *process) {
+	p.set(w.trap("", 24, p.crash))
+	w.beat()
+	if w.chance(3) {
+		w.feed()
+	}
+	patience := w.upTo(interval)
+	if w.net != nil {
+		patience += memnet.Lease // the node that crashed before holds up the next round
+	}
+	if !p.await(patience) {
+		_ = p.crash()
+	}
+	w.tend()
 }
 
 // downtime crashes every process, and lets d go by while the source's log grows.

@@ -93,7 +93,8 @@ func newWorld(cfg Config) *world {
 
 func (w *world) run() {
 	w.tend()
-	for range w.Steps {
+	for step := range w.Steps {
+		w.reseed(step)
 		w.inject(w.drawFault())
 		w.tend()
 		w.pass(w.upTo(2 * interval))
@@ -102,15 +103,20 @@ func (w *world) run() {
 			return
 		}
 	}
+	w.reseed(w.Steps)
 	if !w.checkProgress() {
 		return
 	}
+	w.reseed(w.Steps + 1)
 	w.checkSteadiness()
 	if w.checkStop() {
 		w.checkInput()
 		w.checkAnswers()
 	}
 }
+
+// reseed keeps what a step draws from depending on how the steps before it went.
+func (w *world) reseed(step int) { w.rand = rand.New(rand.NewPCG(w.Seed, 3+uint64(step))) }
 
 // dissolve returns once nothing is left running, which a bubble demands.
 func (w *world) dissolve() {

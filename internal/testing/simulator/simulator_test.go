@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -23,14 +24,17 @@ var (
 	duration = flag.Duration("sim.duration", 0, "run seeds for this long")
 	from     = flag.Uint64("sim.from", 0, "the first seed of a long run; by default a random one")
 	failures = flag.Int("sim.failures", 1, "end a long run once this many seeds have failed")
-	steps    = flag.Int("sim.steps", 40, "the number of faults for each seed")
+	steps    = flag.Int("sim.steps", 20, "the number of faults for each seed")
 	logs     = flag.Bool("sim.logs", false, "add what the jobs log to the script")
 )
 
 // fixedSeeds is how many seeds run without a flag. They have to use every operator and fault.
 const fixedSeeds = 100
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // the heap is small, and nearly all of it is garbage
+	goleak.VerifyTestMain(m)
+}
 
 // tally sums up the seeds of a test.
 type tally struct {
@@ -82,6 +86,9 @@ func runSeed(t *testing.T, seed uint64) Report {
 		t.Logf("\n%s\n%s", report.Program, report.Script)
 	}
 	if len(report.Failures) > 0 {
+		if *logs && *oneSeed == 0 {
+			t.Log("\n" + report.Script)
+		}
 		t.Errorf("seed %d:\n%s\n\n%s\nTo repeat it, and see its script:\n"+
 			"go test ./internal/testing/simulator -sim.seed %[1]d -sim.steps %[4]d -count 20 -failfast",
 			seed, strings.Join(report.Failures, "\n"), report.Program, *steps)
