@@ -29,7 +29,7 @@ var (
 )
 
 // fixedSeeds is how many seeds run without a flag. They have to use every operator and fault.
-const fixedSeeds = 100
+var fixedSeeds = program.Cycle()
 
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(800) // the heap is small, and nearly all of it is garbage

@@ -68,7 +68,9 @@ const (
 	stateful                       // it is drawn more often
 )
 
-var operators = slices.Concat(streamOperators, rddOperators, eventOperators)
+// operators has those that multiply first, so that no seed is dealt two of them.
+var operators = slices.SortedStableFunc(slices.Values(slices.Concat(streamOperators, rddOperators, eventOperators)),
+	func(a, b operator) int { return int(b.traits&multiplies) - int(a.traits&multiplies) })
 
 // Names returns the names of all operators and outputs that a program may have.
 func Names() (names []string) {
@@ -107,33 +109,39 @@ type builder struct {
 // Build adds to job the program of a seed, which is always the same.
 func Build(seed uint64, job *dstream.Context, outside Outside) *Program {
 	b := &builder{rand: rand.New(rand.NewPCG(seed, 1)), job: job, outside: outside}
-	b.Portable, b.views = b.rand.IntN(2) == 0, map[string]*dstream.StateView[string, Value]{}
+	b.views = map[string]*dstream.StateView[string, Value]{}
+	drawn := b.drawOperators(seed)
 	b.addInputs()
-	for range 2 + b.rand.IntN(6) {
-		b.addOperator(b.drawOperator())
+	for _, op := range drawn {
+		b.addOperator(op)
 	}
 	b.addOutputs()
 	b.Text = b.text.String()
 	return &b.Program
 }
 
-func (b *builder) drawOperator() operator {
-	var barred, wanted traits
-	if b.Portable {
-		barred = partitioned
+// dealt is how many operators each seed gets in turn, and not by chance.
+const dealt = 3
+
+// Cycle returns how many consecutive seeds use every operator.
+func Cycle() int { return (len(operators) + dealt - 1) / dealt }
+
+// drawOperators returns the program's operators, and decides whether it is portable.
+func (b *builder) drawOperators(seed uint64) (drawn []operator) {
+	var have traits
+	for i := int(seed % uint64(Cycle())); i < len(operators); i += Cycle() {
+		drawn, have = append(drawn, operators[i]), have|operators[i].traits
 	}
-	for _, s := range b.streams {
-		barred |= s.traits & multiplies
-	}
-	if b.rand.IntN(3) == 0 {
-		wanted = stateful
-	}
-	for {
+	b.Portable = have&partitioned == 0 && b.rand.IntN(5) < 3
+	for want := len(drawn) + 1 + b.rand.IntN(3); len(drawn) < want; {
 		op := operators[b.rand.IntN(len(operators))]
-		if op.traits&barred == 0 && op.traits&wanted == wanted {
-			return op
+		barred := op.traits&have&multiplies != 0 || b.Portable && op.traits&partitioned != 0
+		if !barred && (op.traits&stateful != 0 || b.rand.IntN(10) == 0) {
+			drawn, have = append(drawn, op), have|op.traits
 		}
 	}
+	b.rand.Shuffle(len(drawn), func(i, j int) { drawn[i], drawn[j] = drawn[j], drawn[i] })
+	return drawn
 }
 
 func (b *builder) addOperator(op operator) {
