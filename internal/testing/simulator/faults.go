@@ -35,7 +35,7 @@ var faults = []fault{
 		p.set(w.trap("", 6, p.crash))
 		w.stop(p)
 	}},
-	{"downtime", 5, false, func(w *world, _ *process) { w.downtime(w.oneOf(3*time.Second, time.Minute, time.Hour)) }},
+	{"downtime", 10, false, func(w *world, _ *process) { w.downtime(w.oneOf(3*time.Second, time.Minute, time.Hour, time.Hour)) }},
 	{"stop", 3, false, (*world).stop},
 	{"end of input", 1, false, func(w *world, _ *process) { w.endInput() }},
 

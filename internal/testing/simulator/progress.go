@@ -94,12 +94,14 @@ func (w *world) audit() map[uint64]int {
 	return counts
 }
 
+// busyEvery is how many seeds share one that pushes for long.
+const busyEvery = 20
+
 // checkSteadiness checks that batches keep their interval and dead files go, with a slow store. Some
 // seeds push for long enough to fill that with files, if they went one by one.
 func (w *world) checkSteadiness() {
 	const latency, pause = 60 * time.Millisecond, 50 * time.Millisecond
-	busy := w.chance(16)
-	if busy {
+	if w.Seed%busyEvery == 0 {
 		w.notef("the store takes up to %v a call, and a push comes every %v", latency, pause)
 		w.change(func(now *weather) { now.storeLatency = latency })
 		before := w.log.count()

@@ -97,7 +97,7 @@ func (w *world) run() {
 		w.reseed(step)
 		w.inject(w.drawFault())
 		w.tend()
-		w.pass(w.upTo(2 * interval))
+		w.pass(w.upTo(3 * interval))
 		w.checkBatchCount()
 		if w.failed() {
 			return

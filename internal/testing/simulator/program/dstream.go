@@ -57,6 +57,11 @@ var streamOperators = []operator{
 		length, slide := b.window()
 		return dstream.Window(s, length, slide).Named(b.name())
 	}},
+	// Its input has a row in every batch, so each batch makes a later one due.
+	{"Window of Count", timeless | stateful, func(b *builder, s *rows) *rows {
+		length := s.Slide() + b.duration("overlap", 3, s.Slide())
+		return s.Union(dstream.Window(dstream.Map(s.Count(), total), length, s.Slide()).Named(b.name()))
+	}},
 	{"GroupByKeyAndWindow", shuffles, func(b *builder, s *rows) *rows {
 		length, slide := b.window()
 		return dstream.MapValues(dstream.GroupByKeyAndWindow(s, length, slide).Named(b.name()), grouped(b.merge()))
