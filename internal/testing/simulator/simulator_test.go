@@ -32,7 +32,9 @@ var (
 var fixedSeeds = program.Cycle()
 
 func TestMain(m *testing.M) {
-	debug.SetGCPercent(800) // the heap is small, and nearly all of it is garbage
+	// Very little of the heap is live, so by default much of the time would go to collecting.
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(256 << 20)
 	goleak.VerifyTestMain(m)
 }
 
