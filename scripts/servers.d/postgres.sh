@@ -40,7 +40,7 @@ postgres_start() {
 	fi
 	# SIGINT is the fast shutdown: SIGTERM would wait for every client to leave.
 	launch postgres "$postgres_port" INT "${as_owner[@]}" "$bin/postgres" -D "$dir/data" -p "$postgres_port" \
-		-c listen_addresses=127.0.0.1 -c unix_socket_directories= -c wal_level=logical
+		-c listen_addresses=127.0.0.1 -c unix_socket_directories= -c "wal_level=${MILLRACE_POSTGRES_WAL_LEVEL:-logical}"
 }
 
 postgres_ready() { "$(postgres_bin)/pg_isready" -h 127.0.0.1 -p "$postgres_port" -U millrace -d postgres; }

@@ -77,6 +77,27 @@ func (s *Schema) Lines(query string) (lines []string) {
 	return lines
 }
 
+// Slot returns the name for a replication slot and a publication, which are dropped when the test ends.
+func (s *Schema) Slot() string {
+	s.t.Cleanup(func() {
+		s.DropSlot()
+		s.Exec("drop publication if exists " + s.Name)
+	})
+	return s.Name
+}
+
+// DropSlot drops that slot if it exists, once the server has seen its reader go.
+func (s *Schema) DropSlot() {
+	s.t.Helper()
+	s.Exec(`set statement_timeout = '1min'`)
+	s.Exec(`do $$ begin
+		while exists (select from pg_replication_slots where slot_name = current_schema() and active) loop
+			perform pg_sleep(0.01);
+		end loop;
+		perform pg_drop_replication_slot(slot_name) from pg_replication_slots where slot_name = current_schema();
+	end $$`)
+}
+
 // Outage stops the server, calls meanwhile, and starts the server again.
 func (s *Schema) Outage(meanwhile func()) {
 	s.t.Helper()
