@@ -5,9 +5,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -158,10 +160,18 @@ func (e endpoint) judge(err error) error {
 	answer, answered := errors.AsType[*jetstream.APIError](err)
 	if answered && answer.Code == http.StatusBadRequest && !slices.Contains(passingCodes, answer.ErrorCode) ||
 		slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }) ||
-		errors.As(err, new(*tls.CertificateVerificationError)) {
+		tlsRefused(err) {
 		return dstream.Permanent(err)
 	}
 	return err
+}
+
+// tlsRefused reports whether one side has turned down the other's certificate, version or ciphers.
+func tlsRefused(err error) bool {
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		return !strings.Contains(alert.Error(), "internal error") // crypto/tls does not export the type
+	}
+	return errors.As(err, new(*tls.CertificateVerificationError))
 }
 
 func permanentf(format string, args ...any) error {
