@@ -38,6 +38,8 @@ type JobGeneratorConfig struct {
 	// Ahead says that an earlier run has left batch time ahead of the real time. Windows that must report
 	// at the end of the input are then shifted, so that the lead does not grow.
 	Ahead bool
+	// Resumed says that an earlier run has ended, however lately, so sources may hold input that it did not read.
+	Resumed bool
 	// WantsFull, if set, says whether the next checkpoint is to hold all state. It must not block.
 	WantsFull func() bool
 }
@@ -48,7 +50,7 @@ func JobGenerator(cfg JobGeneratorConfig) *actor.Props {
 		line := timeline.New(timeline.Config{
 			Interval: messages.Time(cfg.Interval.Milliseconds()), Last: cfg.Last, Outlook: timeline.Outlook(cfg.Outlook),
 			Replay: cfg.Replay, Limit: cfg.Limit, Layouts: cfg.Layouts, Absent: cfg.Absent, Shift: cfg.Shift, Ahead: cfg.Ahead,
-			Plain: cfg.Graph != nil,
+			Resumed: cfg.Resumed, Plain: cfg.Graph != nil,
 		})
 		g := &generator{shell: s, cfg: cfg, line: line, cleaned: cfg.Last, clearing: map[messages.Time]int{}, cancelTick: func() {}}
 		return g.receive

@@ -146,7 +146,8 @@ func (e *epoch) spawnLeader(env actors.Env, outlooks []actors.Outlook) {
 	writer := actors.CheckpointWriterConfig{Env: env}
 	generator := actors.JobGeneratorConfig{
 		Env: env, Executors: executors, Interval: e.cfg.Interval, Limit: e.member.batchesLeft(), Outlook: actors.Outlook(outlook),
-		Last: plan.Manifest.Time, Absent: plan.Manifest.Absent, Shift: plan.Manifest.Shift, Layouts: e.worker.Layouts(), Ahead: e.ahead,
+		Last: plan.Manifest.Time, Absent: plan.Manifest.Absent, Shift: plan.Manifest.Shift, Layouts: e.worker.Layouts(),
+		Ahead: e.ahead, Resumed: plan.Logged() > plan.Manifest.Zero,
 	}
 	for _, batch := range plan.Batches {
 		generator.Replay = append(generator.Replay, batch.Time)

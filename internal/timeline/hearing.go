@@ -35,6 +35,7 @@ type hearing struct {
 	absentUntil Time // the ticks before this one passed while the job was not running
 	slow        bool // the latest batch followed one that took long enough to be a freeze
 	replaying   bool
+	resumed     bool // the run follows another, and none of its own batches has taken input
 
 	holdingSince time.Time // zero unless the latest batch held input back
 	recoverUntil Time
@@ -79,7 +80,7 @@ func (h *hearing) hold(t Time, now time.Time) (absent Time, recovering bool) {
 	if h.holdingSince.IsZero() {
 		h.holdingSince = now
 	}
-	return t - h.listened, h.wasAbsent() || t <= h.recoverUntil
+	return t - h.listened, h.resumed || h.wasAbsent() || t <= h.recoverUntil
 }
 
 // take is hold for a batch that takes input.
@@ -93,6 +94,10 @@ func (h *hearing) take(t Time) (absent Time, recovering bool) {
 	} else {
 		h.listened += gap
 	}
-	h.heard, h.slow, h.holdingSince = t, long, time.Time{}
+	// The run before may have died while it read the backlog of any absence so far.
+	if h.resumed {
+		h.recoverUntil = max(h.recoverUntil, t+(t-h.listened)+recoveryMargin)
+	}
+	h.heard, h.slow, h.resumed, h.holdingSince = t, long, false, time.Time{}
 	return t - h.listened, t <= h.recoverUntil
 }

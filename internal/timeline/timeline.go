@@ -38,7 +38,7 @@ type Config struct {
 	Layouts        []messages.Layout
 	Limit          int
 	Absent, Shift  Time
-	Ahead          bool
+	Ahead, Resumed bool
 	// Plain says that a batch has nothing but its time, and takes all input.
 	Plain bool
 }
@@ -68,7 +68,7 @@ type Timeline struct {
 // New returns a timeline on which no batch has begun.
 func New(cfg Config) *Timeline {
 	l := &Timeline{cfg: cfg, outlook: cfg.Outlook, due: cfg.Last, last: cfg.Last, encoded: cfg.Last, committed: cfg.Last}
-	l.hearing = hearing{interval: cfg.Interval, heard: cfg.Last, listened: cfg.Last - cfg.Absent}
+	l.hearing = hearing{interval: cfg.Interval, heard: cfg.Last, listened: cfg.Last - cfg.Absent, resumed: cfg.Resumed}
 	l.layout = l.nextLayout()
 	return l
 }
