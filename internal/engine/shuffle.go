@@ -120,11 +120,24 @@ func partitionByKey(op *Op, key *table.Key, d *Data, n int, inOrder bool) *Data 
 	}
 	order := &ranking{inputs: []*Data{d}}
 	if n == 1 {
-		d = coalesce(d, 1)
-		return Narrow(d, d.Type, d.scan).markKeyed(order)
+		return withoutOrigin(coalesce(d, 1)).markKeyed(order)
 	}
 	target := func(pair raw.Ref) int { return key.Partition(pair, n) }
 	return route(op, d, d.env.Spread(n), Cargo{Type: d.Type, Key: key}, order, target).markKeyed(order)
+}
+
+// withoutOrigin hides where d's records came from, as a shuffle does. If a stage of one partition kept
+// that, a watermark behind it would depend on the number of workers.
+func withoutOrigin(d *Data) *Data {
+	return Narrow(d, d.Type, func(t *Task, p int, emit Emit) error {
+		return d.scan(t, p, func(chunk raw.Slice) error {
+			origin := t.Origin
+			t.Origin = Origin{}
+			err := emit(chunk)
+			t.Origin = origin
+			return err
+		})
+	})
 }
 
 // Gather moves all records to one partition on the leader.
