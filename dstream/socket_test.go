@@ -64,7 +64,9 @@ func TestSocketTextGivesSparksLines(t *testing.T) {
 	file, err := os.Open("testdata/conformance/socket-lines.jsonl")
 	require.NoError(t, err)
 	defer file.Close()
-	for cases := json.NewDecoder(file); cases.More(); {
+	cases := json.NewDecoder(file)
+	require.True(t, cases.More(), "the file has no cases")
+	for cases.More() {
 		var c struct {
 			Name   string
 			Writes [][]byte `json:"writes_base64"`

@@ -170,7 +170,9 @@ func TestBaselineGivesSparksRates(t *testing.T) {
 	file, err := os.Open("../../dstream/testdata/conformance/pid.jsonl")
 	require.NoError(t, err)
 	defer file.Close()
-	for cases := json.NewDecoder(file); cases.More(); {
+	cases := json.NewDecoder(file)
+	require.True(t, cases.More(), "the file has no cases")
+	for cases.More() {
 		var c struct {
 			pid
 			Name  string
@@ -183,6 +185,7 @@ func TestBaselineGivesSparksRates(t *testing.T) {
 			}
 		}
 		require.NoError(t, cases.Decode(&c))
+		require.NotEmpty(t, c.Steps, c.Name)
 		for i, s := range c.Steps {
 			got := c.estimate(s.Time, s.Elements, s.Took, s.Delay)
 			require.Equal(t, s.Rate == nil, got == nil, "%s, step %d", c.Name, i)

@@ -151,7 +151,8 @@ func TestWhatCouldNotBeRecoveredIsNotWritten(t *testing.T) {
 	foreign := messages.ReceivedBlockInfo{Location: messages.Location{File: newBlocksName(7, 1)}}
 	for want, misuse := range map[string]func(*Log) error{
 		"leaves out block": func(l *Log) error {
-			return l.Append(ctx, append(added(messages.ReceivedBlockInfo{}), allocated(1)...))
+			taken := messages.ReceivedBlockInfo{ID: messages.BlockID{Seq: 1}}
+			return l.Append(ctx, append(added(messages.ReceivedBlockInfo{}, taken), allocated(1, taken)...))
 		},
 		"is not after":        func(l *Log) error { return l.Append(ctx, append(allocated(2), allocated(2)...)) },
 		"no such batch":       func(l *Log) error { return l.Checkpoint(ctx, 1, false, nil) },

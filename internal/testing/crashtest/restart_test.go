@@ -2,7 +2,6 @@ package crashtest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -99,6 +98,7 @@ func TestADayOfDowntimeQueuesNoDayOfTicks(t *testing.T) {
 }
 
 // A sender that never pauses must not keep a window filled, and so its ticks due, through the whole gap.
+// What it sends is logged, and goes to the first batch of the present.
 func TestInputWaitsWhileAWindowCatchesUp(t *testing.T) {
 	for name, c := range map[string]struct {
 		down    bool
@@ -108,15 +108,11 @@ func TestInputWaitsWhileAWindowCatchesUp(t *testing.T) {
 			m, out := newMachine(t), newTable()
 			words, in := dstream.NewPush[string](m.deploy())
 			dstream.Window(words, 3*time.Second, time.Second).WriteTo(out)
-			var refused []int64
 			words.ForeachRDD(func(ctx context.Context, _ *rdd.RDD[string], at time.Time) error {
 				if at.Unix() == 1 || at.Unix() > c.seconds {
 					return nil
 				}
-				if err := in.TryPush(ctx, "new"); errors.Is(err, dstream.ErrFull) {
-					refused = append(refused, at.Unix())
-				}
-				return nil
+				return in.TryPush(ctx, fmt.Sprint("pushed at ", at.Unix()))
 			})
 			batch(m, in, "old")
 			if c.down {
@@ -124,8 +120,10 @@ func TestInputWaitsWhileAWindowCatchesUp(t *testing.T) {
 			}
 			require.NoError(t, m.Jump(time.Duration(c.seconds)*time.Second))
 			batch(m, in, "new")
-			require.Equal(t, rows{1: {"old"}, 2: {"old"}, 3: {"old"}, c.seconds + 2: {"new"}}, out.rows)
-			require.Equal(t, []int64{2, 3}, refused)
+			require.Equal(t, rows{
+				1: {"old"}, 2: {"old"}, 3: {"old"},
+				c.seconds + 1: {"pushed at 2", "pushed at 3"}, c.seconds + 2: {"new", "pushed at 2", "pushed at 3"},
+			}, out.rows)
 		})
 	}
 }

@@ -206,7 +206,7 @@ func TestHeldInputShowsInTheLogAndTheStatus(t *testing.T) {
 		p := l.deploy(time.Second, dstream.WithMemory(64<<10), dstream.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
 		records, in := dstream.NewPush[count](p.Context)
 		records.WriteTo(&out)
-		// listener := p.Listen(nil)
+		listener := p.Listen(nil)
 		p.start()
 		out.down.Store(true)
 		go func() {
@@ -216,13 +216,13 @@ func TestHeldInputShowsInTheLogAndTheStatus(t *testing.T) {
 		}()
 		pass(time.Minute)
 		require.ErrorIs(l, in.TryPush(l.Context(), distinct(1)...), dstream.ErrFull)
-		require.Regexp(l, `input is held|hold(s|ing)? (back )?(its |the )?input`, log.String())
-		// require.NotEmpty(l, listener.Status().Holding)
+		require.Contains(l, log.String(), "input waits for room")
+		require.NotEmpty(l, listener.Status().Holding)
 
 		out.down.Store(false)
 		pass(time.Minute)
 		l.push(in, dstream.KV("a", 1))
-		// require.Empty(l, listener.Status().Holding)
+		require.Empty(l, listener.Status().Holding)
 	})
 }
 
