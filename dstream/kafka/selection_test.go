@@ -29,17 +29,22 @@ func seed(c *cluster, topic string, values ...string) {
 	c.Produce(topic, 0, values...)
 }
 
-// ended runs batches until the job has ended by itself.
-func (r reading) ended() []string {
-	r.t.Helper()
-	require.NoError(r.t, r.Start())
-	r.until("the end of the input", func() bool {
-		before := r.Context().Stats().Batches
-		require.NoError(r.t, r.Advance(1))
-		return r.Context().Stats().Batches == before
-	})
-	require.NoError(r.t, r.Wait())
-	return r.values()
+// bounded is a reading that can tell when its job has ended.
+type bounded struct {
+	reading
+	listener *dstream.Listener
+}
+
+func (j job) readBounded(cfg kafka.SourceConfig) bounded {
+	return bounded{j.read(cfg), j.Context().Listen(nil)}
+}
+
+// ended runs batches until the job has ended by itself. It looks after each, as one more would start it again.
+func (b bounded) ended() []string {
+	b.t.Helper()
+	b.until("the end of the input", func() bool { return b.listener.Status().Phase == dstream.Ended })
+	require.NoError(b.t, b.Wait())
+	return b.values()
 }
 
 var selectionScenarios = scenarios{
@@ -84,7 +89,7 @@ var selectionScenarios = scenarios{
 		c.Produce(topic, 1, "unnamed")
 		cfg := from(c, topic)
 		cfg.StartOffsets, cfg.EndOffsets = kafka.Offsets{topic: {0: 1}}, kafka.Offsets{topic: {0: 3, 2: 1}}
-		r := newJob(t).read(cfg)
+		r := newJob(t).readBounded(cfg)
 		r.crashAfterBulky()
 		r.await(3)
 		require.NoError(t, r.Crash())
@@ -103,7 +108,7 @@ var selectionScenarios = scenarios{
 		c.Produce(topic, 0, "behind")
 		cfg := from(c, topic)
 		cfg.Bounded = true
-		r := newJob(t).read(cfg)
+		r := newJob(t).readBounded(cfg)
 		r.await(1)
 		require.NoError(t, end(kgo.TryAbort))
 		assert.Equal(t, []string{"a", "behind"}, r.ended())
