@@ -50,6 +50,9 @@ type Status struct {
 	Nodes []string // a cluster's addresses, the leader first; nil in one process
 	Node  int      // this node's index in them
 
+	// Measures has the figures that belong to no operator, in the order of their names.
+	Measures []Measure
+
 	// Operators has the sources, operators and outputs that run, parents first. It is empty before Start.
 	Operators []OperatorStatus
 }
@@ -71,6 +74,8 @@ type OperatorStatus struct {
 	StateSize int64
 	// These are its part of [Stats].
 	Rejected, Late, Gaps, Restarts int64
+	// Measures has the figures that are particular to its kind, such as a sink's open files.
+	Measures []Measure
 
 	// Err is the last failure of a source or sink, at ErrTime. Failing says that it has yet to recover.
 	Err     error
@@ -88,6 +93,20 @@ type OperatorStatus struct {
 	HeldBy, HeldByPartition string
 }
 
+// Measure is a named figure of a job or of an operator. Later releases may add names.
+type Measure struct {
+	Name  string
+	Value int64
+	Gauge bool // it says how much there is now; otherwise it is a counter, which only rises
+}
+
+func measures(from *graph.Measures) (all []Measure) {
+	for _, m := range from.Read() {
+		all = append(all, Measure(m))
+	}
+	return all
+}
+
 func (w *watcher) snapshot() Status {
 	stats := w.job.Stats()
 	w.mu.Lock()
@@ -99,6 +118,9 @@ func (w *watcher) snapshot() Status {
 	}
 	if s.Phase == Running {
 		s.Holding = w.worker.Holding()
+	}
+	if meters := w.job.job().Meters(); meters != nil {
+		s.Measures = measures(&meters.Measures)
 	}
 	if len(w.checkpoints) > 0 {
 		s.CheckpointStarted = w.checkpoints[0].Time
@@ -144,7 +166,7 @@ func (op *watchedOperator) snapshot(now time.Time) OperatorStatus {
 	if !s.Source {
 		s.Records = op.vertex.Op.Records.Load()
 	}
-	s.Rejected, s.Late = c.Rejected.Load(), c.Late.Load()
+	s.Rejected, s.Late, s.Measures = c.Rejected.Load(), c.Late.Load(), measures(&c.Measures)
 	s.Gaps, s.Restarts, s.StateSize = c.Gaps.Load(), c.Restarts.Load(), c.StateSize.Load()
 	s.Failing = s.Failing && (op.recovers.IsZero() || now.Before(op.recovers))
 	if mark := c.Watermark.Load(); mark != nil {

@@ -71,6 +71,9 @@ func (c *Context) KeepingOrder(d *engine.Data) *engine.Data {
 
 // Counters are an operator's figures on this node, since the process started.
 type Counters struct {
+	// Measures has the figures that are particular to the operator, such as Gauge("open_files").
+	Measures
+
 	Rejected  atomic.Int64 // records that could not be used
 	Late      atomic.Int64 // records behind the watermark
 	Gaps      atomic.Int64 // stretches of input that were gone before they were read

@@ -42,6 +42,8 @@ type Settings struct {
 type Meters struct {
 	Batches, Records atomic.Int64
 	Operators        []graph.Counters // by the index of their vertex
+	// Measures has the figures that belong to no operator.
+	graph.Measures
 }
 
 // Setup is what a worker is given.
