@@ -14,6 +14,8 @@ type SeriesPart struct {
 	slab    raw.Slice // room for the first items of new keys
 	deleted raw.Slice // of storedKey
 
+	disorder disorder
+
 	storedKey   *raw.Type
 	at, ordinal raw.Field // of storedKey
 }
@@ -142,13 +144,18 @@ func (p *SeriesPart) Edit(i, j int) raw.Ref {
 
 // Remove removes the items of key i from one index up to another. The key stays.
 func (p *SeriesPart) Remove(i, from, to int) {
+	p.forget(i, from, to)
+	p.drop(i, from, to)
+}
+
+// forget has the next checkpoint delete the items of key i from one index up to another.
+func (p *SeriesPart) forget(i, from, to int) {
 	items := p.Items(i)
 	for j := from; j < to && p.durable; j++ {
 		if head := items.head(j); head.flags&stored != 0 {
 			p.setStoredKey(p.storedKey.Push(&p.deleted), i, head)
 		}
 	}
-	p.drop(i, from, to)
 }
 
 func (p *SeriesPart) drop(i, from, to int) {

@@ -80,11 +80,12 @@ func (s *side) isMatched(item raw.Ref) *bool { return raw.At[bool](s.matched.In(
 // take holds new records, and pairs them with those of the other side.
 func (p *joinPart) take(_ *graph.Moment, input int, chunk raw.Slice, out *engine.Emitter) {
 	s, other := &p.sides[input], &p.sides[1-input]
+	other.held.Arrange(nil)
 	p.entries = s.held.InsertAll(s.pair.Column(chunk, 0), p.entries[:0])
 	for n, i := range p.entries {
 		pair := s.pair.At(chunk, n)
 		at := s.pair.at(pair)
-		own := s.held.Add(int(i), at)
+		own := s.held.Append(int(i), at)
 		s.pair.value.Move(own, s.pair.value.In(pair))
 		s.detach.One(own)
 		s.held.Touch(int(i))
@@ -110,6 +111,7 @@ func (p *joinPart) take(_ *graph.Moment, input int, chunk raw.Slice, out *engine
 func (p *joinPart) settle(_ *graph.Moment, m marks, out *engine.Emitter) {
 	for input := range p.sides {
 		s := &p.sides[input]
+		s.held.Arrange(nil)
 		s.releases.Wake(m.after)
 		for i := range s.held.Touched() {
 			out.About(s.held.Key(i))
