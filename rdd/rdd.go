@@ -88,7 +88,7 @@ func (r *RDD[T]) Union(others ...*RDD[T]) *RDD[T] {
 	for _, other := range others {
 		all = append(all, data(other))
 	}
-	return wrap[T](engine.Union(all...))
+	return wrap[T](engine.Union(engine.NewOp("Union"), all...))
 }
 
 // Repartition cuts the records into n partitions of equal size, in the same order. n is at most 10,000.

@@ -163,38 +163,3 @@ func coalesce(d *Data, n int) *Data {
 	out.homes, out.stored = d.homes[:n], d.stored
 	return out
 }
-
-// Union returns the partitions of all, one collection after the other. There is at least one.
-func Union(all ...*Data) *Data {
-	type part struct {
-		of *Data
-		p  int
-	}
-	out := &Data{Type: all[0].Type, placement: placement{env: all[0].env}, stored: true}
-	for _, d := range all {
-		out.env = shared(out.env, d.env)
-	}
-	var parts []part
-	for _, d := range all {
-		if out.env.inJob() {
-			d = In(out.env, d)
-		}
-		for _, s := range d.mixed {
-			out.mixed = append(out.mixed, stretch{len(parts) + s.from, len(parts) + s.to, s.ranking})
-		}
-		out.homes, out.stored = append(out.homes, d.homes...), out.stored && d.stored
-		for p := range d.homes {
-			parts = append(parts, part{d, p})
-		}
-	}
-	out.prepare = func(ctx context.Context) error {
-		for _, d := range all {
-			if err := d.prepare(ctx); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	out.scan = func(t *Task, p int, emit Emit) error { return parts[p].of.scan(t, parts[p].p, emit) }
-	return out
-}

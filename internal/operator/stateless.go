@@ -94,7 +94,7 @@ func Repartition(in *graph.Vertex, n int) *graph.Vertex {
 func Union(all []*graph.Vertex) *graph.Vertex {
 	spec := graph.Spec{Kind: "Union", Type: all[0].Type, Inputs: graph.Reading(all...)}
 	return Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
-		return engine.Counted(c.Op, engine.Union(b.Inputs...)), nil
+		return engine.Counted(c.Op, engine.Union(c.Op, b.Inputs...)), nil
 	})
 }
 
