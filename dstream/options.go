@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace/millrace/actors"
 	"github.com/millrace/millrace/internal/driver"
+	"github.com/millrace/millrace/internal/engine/headroom"
 	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/journal/storage"
 	"github.com/millrace/millrace/internal/journal/vfs"
@@ -24,7 +25,7 @@ type Option func(*driver.Config)
 func configure(interval time.Duration, options []Option) driver.Config {
 	cfg := driver.Config{
 		Interval: interval,
-		Settings: worker.Settings{Workers: min(runtime.GOMAXPROCS(0), keygroup.Count), Memory: 256 << 20, Retention: 1 << 30, Logger: slog.Default()},
+		Settings: worker.Settings{Workers: min(runtime.GOMAXPROCS(0), keygroup.Count), Memory: defaultBudget(), Retention: 1 << 30, Logger: slog.Default()},
 	}
 	for _, option := range options {
 		option(&cfg)
@@ -38,6 +39,12 @@ func configure(interval time.Duration, options []Option) driver.Config {
 	demand(&cfg, interval > 0 && interval%time.Millisecond == 0,
 		"the batch interval is %v; use a positive, whole number of milliseconds", interval)
 	return cfg
+}
+
+// defaultBudget is 256 MiB where the process can hold that, with the garbage that comes with it.
+func defaultBudget() int64 {
+	_, limit := headroom.Read()
+	return max(min(256<<20, limit/3), 1<<20)
 }
 
 // demand records a fault unless ok.
@@ -56,8 +63,10 @@ func WithWorkers(n int) Option {
 	}
 }
 
-// WithMemory sets the byte budget for input that no batch has consumed yet, by default 256 MiB.
-// At the limit sources wait, so without [WithSpill] a job reads at most this much per interval.
+// WithMemory sets the byte budget for input that no batch has consumed yet, by default 256 MiB, or a
+// third of the container's memory if that is less. At the limit sources wait, so without [WithSpill] a job
+// reads at most this much per interval. A batch that makes more than about twice the budget in shuffles
+// and caches writes the rest to a temporary file.
 func WithMemory(bytes int64) Option {
 	return func(cfg *driver.Config) {
 		demand(cfg, bytes > 0, "WithMemory(%d): use a positive number of bytes", bytes)

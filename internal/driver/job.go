@@ -22,8 +22,7 @@ import (
 type Config struct {
 	worker.Settings
 	Interval  time.Duration
-	WallClock bool // Clock tells the real time
-	SpillDir  string
+	WallClock bool               // Clock tells the real time
 	Dropped   []string           // operators whose stored state may be discarded
 	System    *actor.ActorSystem // nil for one of the job's own
 	// StopTimeout is 0 for the default, under which a stop does not wait for what it cannot help.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"sync/atomic"
 
 	"github.com/millrace/millrace/internal/engine/clone"
 	"github.com/millrace/millrace/internal/engine/raw"
@@ -27,14 +28,27 @@ func Collect(ctx context.Context, op *Op, d *Data) (raw.Slice, error) {
 
 // CollectHere returns, in order and in a new slice, the records that are on this node.
 func CollectHere(ctx context.Context, op *Op, d *Data) (raw.Slice, error) {
-	parts, all := NewBuffers(d.Type, len(d.homes)), Buffer{typ: d.Type}
-	if err := fill(ctx, op, Summary(d, d.Type, d.scan), parts); err != nil {
+	parts, all := d.env.buffers(d.Type, len(d.homes)), Buffer{typ: d.Type}
+	var size atomic.Int64
+	bounded := Summary(d, d.Type, func(t *Task, p int, emit Emit) error {
+		return d.scan(t, p, func(chunk raw.Slice) error {
+			if err := t.room.couldHold(size.Add(int64(chunk.Len) * int64(d.Type.Size))); err != nil {
+				return op.Errorf("it takes a batch's records in one slice: %w", err)
+			}
+			return emit(chunk)
+		})
+	})
+	if err := fill(ctx, op, bounded, parts); err != nil {
 		return raw.Slice{}, err
 	}
 	for p := range parts {
 		all.absorb(&parts[p])
 	}
-	return all.Slice(), nil
+	records, err := all.load(d.env.Room)
+	if err != nil {
+		return records, op.Errorf("it takes a batch's %d records in one slice: %w", all.Len(), err)
+	}
+	return records, nil
 }
 
 // Share takes one value for each partition, of which a node knows those at home with it, and returns all.

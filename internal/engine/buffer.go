@@ -6,9 +6,10 @@ import (
 	"github.com/millrace/millrace/internal/engine/raw"
 )
 
-// Buffer is a partition held in memory. It grows by adding pieces, so nothing is copied twice.
+// Buffer is a stored partition. It grows by adding pieces, so nothing is copied twice.
 type Buffer struct {
 	typ    *raw.Type
+	room   *Room // if set, the pieces that it fills may go to a file
 	full   []piece
 	tail   raw.Slice
 	origin Origin // of tail
@@ -19,12 +20,25 @@ type Buffer struct {
 type piece struct {
 	origin  Origin
 	records raw.Slice
+	spilled *spilled // in place of records
 }
 
-// NewBuffers returns n empty buffers for records of a type.
+func (p piece) load(typ *raw.Type) (raw.Slice, error) {
+	if p.spilled == nil {
+		return p.records, nil
+	}
+	return p.spilled.read(typ)
+}
+
+// NewBuffers returns n empty buffers for records of a type, which stay in memory.
 func NewBuffers(typ *raw.Type, n int) []Buffer { return slices.Repeat([]Buffer{{typ: typ}}, n) }
 
-// Add appends a zero record, and returns it.
+// buffers is NewBuffers for records that may go to a file.
+func (e *Env) buffers(typ *raw.Type, n int) []Buffer {
+	return slices.Repeat([]Buffer{{typ: typ, room: e.Room}}, n)
+}
+
+// Add appends a zero record, and returns it. The caller must fill it before it adds another.
 func (b *Buffer) Add() raw.Ref {
 	if b.tail.Len == b.tail.Cap {
 		b.grow(b.origin, 1)
@@ -36,7 +50,12 @@ func (b *Buffer) Add() raw.Ref {
 // grow begins a piece with room for at least n records.
 func (b *Buffer) grow(origin Origin, n int) {
 	size := max(min(max(2*b.tail.Len, 8), 2*ChunkSize), n)
+	filled := b.tail.Len > 0
 	b.Keep(origin, raw.Slice{})
+	if filled && b.ranks == nil { // ranked records are merged in memory
+		last := &b.full[len(b.full)-1]
+		*last = b.room.admit(b.typ, *last)
+	}
 	b.tail = b.typ.Make(size).Emptied()
 }
 
@@ -51,7 +70,7 @@ func (b *Buffer) Append(origin Origin, chunk raw.Slice) {
 // Keep appends records, which must not change while b is in use.
 func (b *Buffer) Keep(origin Origin, records raw.Slice) {
 	if b.tail.Len > 0 {
-		b.full, b.n = append(b.full, piece{b.origin, b.tail}), b.n+b.tail.Len
+		b.full, b.n = append(b.full, piece{origin: b.origin, records: b.tail}), b.n+b.tail.Len
 	}
 	records.Cap = records.Len
 	b.tail, b.origin = records, origin
@@ -60,16 +79,41 @@ func (b *Buffer) Keep(origin Origin, records raw.Slice) {
 // Len returns the number of records.
 func (b *Buffer) Len() int { return b.n + b.tail.Len }
 
-// Slice returns the records, which the caller may change only if it owns all that b was given.
+// Slice returns the records of a buffer that stays in memory. The caller may change them only if it owns all
+// that b was given.
 func (b *Buffer) Slice() raw.Slice {
+	all, err := b.load(nil)
+	if err != nil {
+		panic(err) // only a file can fail
+	}
+	return all
+}
+
+// load is Slice for any buffer. It fails if the slice would not fit in room.
+func (b *Buffer) load(room *Room) (raw.Slice, error) {
 	if len(b.full) == 0 {
-		return b.typ.Cut(b.tail, 0, b.tail.Len)
+		return b.typ.Cut(b.tail, 0, b.tail.Len), nil
+	}
+	if err := room.reserve(b.loadedSize()); err != nil {
+		return raw.Slice{}, err
 	}
 	all := b.typ.Make(b.Len()).Emptied()
+	err := b.each(func(_ Origin, records raw.Slice) error {
+		all = b.typ.Append(all, records)
+		return nil
+	})
+	return all, err
+}
+
+// loadedSize returns the bytes that load takes.
+func (b *Buffer) loadedSize() int64 {
+	size := int64(b.Len()) * int64(b.typ.Size)
 	for _, p := range b.full {
-		all = b.typ.Append(all, p.records)
+		if s := p.spilled; s != nil {
+			size += int64(s.size - s.records*int(b.typ.Size))
+		}
 	}
-	return b.typ.Append(all, b.tail)
+	return size
 }
 
 // Scan hands the records on in chunks, each under its origin and rank.
@@ -77,14 +121,24 @@ func (b *Buffer) Scan(t *Task, emit Emit) error {
 	if b.ranks != nil {
 		emit = b.byRank(t, emit)
 	}
+	return b.each(func(origin Origin, records raw.Slice) error {
+		t.Origin = origin
+		return EmitAll(t, b.typ, records, emit)
+	})
+}
+
+// each calls f with the records of each piece.
+func (b *Buffer) each(f func(Origin, raw.Slice) error) error {
 	for _, p := range b.full {
-		t.Origin = p.origin
-		if err := EmitAll(t, b.typ, p.records, emit); err != nil {
+		records, err := p.load(b.typ)
+		if err == nil {
+			err = f(p.origin, records)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	t.Origin = b.origin
-	return EmitAll(t, b.typ, b.tail, emit)
+	return f(b.origin, b.tail)
 }
 
 // byRank returns an emit that cuts b's chunks wherever the rank changes.
@@ -115,9 +169,8 @@ func (b *Buffer) stamp(r rank) {
 
 // absorb moves other's records to the end of b.
 func (b *Buffer) absorb(other *Buffer) {
-	for _, p := range other.full {
-		b.Keep(p.origin, p.records)
-	}
+	b.Keep(Origin{}, raw.Slice{})
+	b.full, b.n = append(b.full, other.full...), b.n+other.n
 	b.Keep(other.origin, other.tail)
 	b.ranks = append(b.ranks, other.ranks...)
 }

@@ -77,6 +77,10 @@ func (c combiner) fill(ctx context.Context, finish func(p int, tab *table.Combin
 			err := c.in.scan(t, p, func(chunk raw.Slice) error {
 				t.Enter(c.op, chunk.Len)
 				tab.Fold(typ.Column(chunk, 0), values(chunk), c.add)
+				// A table doubles as it grows, and is copied when it is drained.
+				if err := t.room.reserve(2 * int64(tab.Len()) * int64(c.cargo.Type.Size)); err != nil {
+					return c.op.Errorf("it holds %d keys at once: %w", tab.Len(), err)
+				}
 				return nil
 			})
 			if err == nil {

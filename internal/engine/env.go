@@ -39,6 +39,7 @@ type Env struct {
 	Threads  int       // how many tasks run at a time
 	Exchange Exchange  // nil on a single node
 	Activity *Activity // nil for collections that stand alone, outside a job
+	Room     *Room     // likewise
 
 	mu    sync.Mutex
 	round round
@@ -89,7 +90,7 @@ func (e *Env) Spread(n int) []int {
 
 // Alone returns an environment like e that involves no other node.
 func (e *Env) Alone() *Env {
-	return &Env{Layout: Layout{Nodes: 1, Workers: e.Workers}, Threads: e.Threads, Activity: e.Activity}
+	return &Env{Layout: Layout{Nodes: 1, Workers: e.Workers}, Threads: e.Threads, Activity: e.Activity, Room: e.Room}
 }
 
 // spareKind tells apart the things that are kept for reuse: combiners and buckets, by their types.

@@ -56,9 +56,14 @@ func groupPartition(t *Task, op *Op, key *table.Key, d *Data, p int) (groups, er
 	value := d.Type.Field("Value")
 	g := groups{keys: table.NewMap(key, raw.TypeFor[span]()), value: value.Type}
 	var entries []int32
-	arrived := Buffer{typ: value.Type}
+	arrived := Buffer{typ: value.Type, room: t.room}
 	err := d.scan(t, p, func(chunk raw.Slice) error {
 		t.Enter(op, chunk.Len)
+		if cap(entries)-len(entries) < chunk.Len {
+			if err := t.room.reserve(2 * 4 * int64(len(entries))); err != nil {
+				return op.Errorf("%w", err)
+			}
+		}
 		entries = g.keys.InsertAll(d.Type.Column(chunk, 0), entries)
 		for i, entry := range entries[arrived.Len():] {
 			g.span(int(entry)).to++
@@ -74,6 +79,9 @@ func groupPartition(t *Task, op *Op, key *table.Key, d *Data, p int) (groups, er
 	for i := range g.keys.Len() {
 		s := g.span(i)
 		*s, total = span{total, total}, total+s.to
+	}
+	if err := t.room.reserve(arrived.loadedSize()); err != nil {
+		return g, op.Errorf("it holds a partition's %d values at once: %w", total, err)
 	}
 	g.values = value.Make(total)
 	return g, arrived.Scan(t, func(chunk raw.Slice) error {

@@ -110,6 +110,9 @@ func NewEmitter(t *Task, op *Op, typ *raw.Type, emit Emit) *Emitter {
 func (e *Emitter) Add() raw.Ref {
 	b := e.buffer
 	if e.emit == nil {
+		if b.tail.Len == b.tail.Cap {
+			e.dropIfCancelled()
+		}
 		if e.key != nil {
 			b.ranks = append(b.ranks, e.rank)
 		}
@@ -119,6 +122,15 @@ func (e *Emitter) Add() raw.Ref {
 		_ = e.Flush() // the last one returns it
 	}
 	return b.typ.Push(&b.tail)
+}
+
+// dropIfCancelled lets go of the stored results of a task that has failed, since one chunk can make any number.
+func (e *Emitter) dropIfCancelled() {
+	e.task.Enter(e.op, 0)
+	if e.task.Context.Err() != nil {
+		e.Fail(context.Cause(e.task.Context))
+		*e.buffer = Buffer{typ: e.buffer.typ}
+	}
 }
 
 // About says, while settling, that the results which follow are about a key.

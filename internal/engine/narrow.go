@@ -63,6 +63,10 @@ func Counted(op *Op, d *Data) *Data {
 	if !d.env.Activity.Timed {
 		return d
 	}
+	return counting(op, d)
+}
+
+func counting(op *Op, d *Data) *Data {
 	out := Narrow(d, d.Type, func(t *Task, p int, emit Emit) error {
 		return d.scan(t, p, func(chunk raw.Slice) error {
 			t.Enter(op, chunk.Len)
@@ -158,12 +162,16 @@ func PerPartition(op *Op, d *Data, typ *raw.Type, begin func() Summarizer) *Data
 func Glom(op *Op, d *Data) *Data { return glom(op, d, func(all raw.Slice) raw.Slice { return all }) }
 
 func glom(op *Op, d *Data, finish func(all raw.Slice) raw.Slice) *Data {
-	return PerPartition(op, d, d.Type.SliceOf(), func() Summarizer {
-		var all raw.Slice
-		return Summarizer{
-			Step:   func(chunk raw.Slice) { all = d.Type.Append(all, chunk) },
-			Finish: func() raw.Slice { return raw.Erase([]raw.Slice{finish(all)}) },
+	typ := d.Type.SliceOf()
+	return Summary(d, typ, func(t *Task, p int, emit Emit) error {
+		t.Enter(op, 0)
+		all, err := counting(op, d).Partition(t, p)
+		if err != nil {
+			return err
 		}
+		t.Enter(op, 0)
+		t.Origin = Origin{}
+		return EmitAll(t, typ, raw.Erase([]raw.Slice{finish(all)}), emit)
 	})
 }
 

@@ -15,7 +15,7 @@ type dealer func(t *Task, from int, to []Buffer) func(chunk raw.Slice)
 func deal(ctx context.Context, op *Op, d *Data, n int, begin dealer) ([][]Buffer, error) {
 	cells := make([][]Buffer, len(d.homes))
 	for from := range cells {
-		cells[from] = NewBuffers(d.Type, n)
+		cells[from] = d.env.buffers(d.Type, n)
 	}
 	return cells, d.Each(ctx, op, func(t *Task, from int) error {
 		dealChunk := begin(t, from, cells[from])
@@ -167,6 +167,10 @@ func Broadcast(op *Op, d *Data) *Data {
 func copyTo(op *Op, d *Data, homes []int) *Data {
 	return shuffle(op, d, homes, func(_ *Task, _ int, to []Buffer) func(raw.Slice) {
 		return func(chunk raw.Slice) {
+			if len(to) == 1 {
+				to[0].Append(Origin{}, chunk)
+				return
+			}
 			chunk = d.Type.Clone(chunk)
 			for i := range to {
 				to[i].Keep(Origin{}, chunk)

@@ -16,7 +16,7 @@ func Stage(env *Env, typ *raw.Type, homes []int, compute Compute) *Data {
 	var parts []Buffer
 	d := Source(env, typ, homes, func(t *Task, p int, emit Emit) error { return parts[p].Scan(t, emit) })
 	d.prepare = Once(func(ctx context.Context) error {
-		parts = NewBuffers(typ, len(homes))
+		parts = env.buffers(typ, len(homes))
 		return compute(ctx, parts)
 	})
 	return d
@@ -31,7 +31,11 @@ func KeyedStage(op *Op, env *Env, key *table.Key, typ *raw.Type, compute Compute
 			return err
 		}
 		return env.Each(ctx, op, homes, func(_ *Task, p int) error {
-			pairs := Buffer{typ: typ, tail: parts[p].Slice()}
+			all, err := parts[p].load(env.Room)
+			if err != nil {
+				return op.Errorf("%w", err)
+			}
+			pairs := Buffer{typ: typ, tail: all}
 			for i := range pairs.Len() {
 				pairs.ranks = append(pairs.ranks, rank{Minor: key.Stable(typ.At(pairs.tail, i))})
 			}
@@ -91,10 +95,17 @@ func fill(ctx context.Context, op *Op, d *Data, parts []Buffer) error {
 
 // Partition returns the records of partition p of a prepared collection, in a new slice.
 func (d *Data) Partition(t *Task, p int) (raw.Slice, error) {
-	all := Buffer{typ: d.Type}
+	op, all := t.op, Buffer{typ: d.Type, room: t.room}
 	err := d.scan(t, p, func(chunk raw.Slice) error {
 		all.Append(Origin{}, chunk)
 		return nil
 	})
-	return all.Slice(), err
+	if err != nil {
+		return raw.Slice{}, err
+	}
+	records, err := all.load(t.room)
+	if err != nil {
+		return records, op.Errorf("it takes a partition's %d records in one slice: %w", all.Len(), err)
+	}
+	return records, nil
 }

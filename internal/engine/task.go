@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -53,6 +54,11 @@ type Task struct {
 	op    *Op                // the one that is running
 	seen  atomic.Pointer[Op] // op, for other goroutines
 	watch *stopwatch         // nil unless timed
+
+	room   *Room
+	fail   context.CancelCauseFunc // of Context
+	noRoom error
+	visits uint
 }
 
 // Enter says that op runs from now on, on that many new records. A panic is laid at its door.
@@ -64,11 +70,17 @@ func (t *Task) Enter(op *Op, records int) {
 	if t.watch != nil {
 		t.watch.enter(op, records)
 	}
+	t.visits++
+	if t.visits%visitsPerCheck == 0 && t.room != nil {
+		t.checkRoom()
+	}
 }
 
 // run calls f as a task of op. It hands the error to report, so that runtime.Goexit cannot pass for success.
 func (e *Env) run(ctx context.Context, op *Op, report func(error), f func(*Task) error) {
-	t := &Task{Context: ctx}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	t := &Task{Context: ctx, room: e.Room, fail: fail}
 	t.Enter(op, 0)
 	e.Activity.begin(t)
 	var err error
@@ -82,7 +94,8 @@ func (e *Env) run(ctx context.Context, op *Op, report func(error), f func(*Task)
 		e.Activity.end(t)
 		report(err)
 	}()
-	err, returned = f(t), true
+	err = f(t)
+	err, returned = cmp.Or(err, t.noRoom), true
 }
 
 // straggleTime is how long a job's failed stage waits for the tasks that it has cancelled. One that is

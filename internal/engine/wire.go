@@ -62,11 +62,12 @@ type shipment struct {
 	Parcels []parcel
 }
 
-// BeginBatch says that the exchanges which follow belong to a batch.
+// BeginBatch says that the exchanges and buffers which follow belong to a batch.
 func (e *Env) BeginBatch(time int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.round = round{Batch: time}
+	e.Room.beginBatch()
 }
 
 func (e *Env) nextRound() round {
@@ -87,6 +88,9 @@ func transfer(ctx context.Context, op *Op, env *Env, cargo Cargo, senders, recei
 	columns, err := cargo.columns()
 	if err != nil {
 		return op.Errorf("it cannot send its records to another node: %w", err)
+	}
+	if err := env.Room.reserve(travelling(env, receivers, cells)); err != nil {
+		return op.Errorf("it sends a batch's records to other nodes at once: %w", err)
 	}
 	packed := make([][]parcel, len(senders))
 	err = env.Each(ctx, op, senders, func(_ *Task, from int) error {
@@ -131,13 +135,27 @@ func transfer(ctx context.Context, op *Op, env *Env, cargo Cargo, senders, recei
 	})
 }
 
+// travelling estimates the memory that a transfer takes: its parcels, its shipments, and as much that arrives.
+func travelling(env *Env, receivers []int, cells [][]Buffer) (size int64) {
+	for _, row := range cells {
+		for to, home := range receivers {
+			if !env.Here(home) {
+				size += 3 * row[to].loadedSize()
+			}
+		}
+	}
+	return size
+}
+
 func pack(cell *Buffer, columns []column) (data [][]byte, err error) {
 	for _, c := range columns {
 		encoded := codec.AppendArrayHead(nil, cell.Len())
-		for _, p := range append(cell.full, piece{records: cell.tail}) {
-			if encoded, err = c.Append(encoded, cell.typ.Column(p.records, c.offset)); err != nil {
-				return nil, err
-			}
+		err := cell.each(func(_ Origin, records raw.Slice) (err error) {
+			encoded, err = c.Append(encoded, cell.typ.Column(records, c.offset))
+			return err
+		})
+		if err != nil {
+			return nil, err
 		}
 		data = append(data, encoded)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/millrace/millrace/actors"
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/headroom"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/intake"
 	"github.com/millrace/millrace/internal/journal"
@@ -28,6 +29,7 @@ type Settings struct {
 	Workers     int
 	Memory      int64 // the byte budget
 	Retention   int64 // the limit on records kept beyond their batch
+	SpillDir    string
 	SpillLimit  int64
 	RateControl bool
 	Storage     storage.Storage // nil without a checkpoint
@@ -101,11 +103,21 @@ func New(setup Setup) *Worker {
 		Env:   &engine.Env{Threads: setup.Workers, Exchange: setup.Exchange, Activity: &engine.Activity{Timed: setup.Observer != nil}},
 		Store: &intake.Store{Budget: intake.NewBudget(setup.Memory), Log: setup.Storage, SpillLimit: setup.SpillLimit, Logger: setup.Logger},
 	}
+	w.Env.Room = &engine.Room{Allowance: allowance(setup.Memory), Dir: setup.SpillDir, Gauge: headroom.Read, Report: func(err error) {
+		w.Logger.Warn("a batch's records stay in memory, since they cannot be spilled; WithSpill names another directory", "error", err)
+	}}
 	if w.Observer == nil {
 		w.Observer = nobody{}
 	}
 	w.beginPacing()
 	return w
+}
+
+// allowance returns how many bytes a batch may store in memory before it spills.
+func allowance(budget int64) int64 {
+	const least = 16 << 20 // a small budget should not make small batches spill
+	_, limit := headroom.Read()
+	return min(2*min(budget, limit), limit/4) + least
 }
 
 // Layouts returns the layout of each batch that is to be replayed, and then that of new batches.

@@ -17,6 +17,7 @@ type Type struct {
 	Size uintptr
 
 	pointers []uintptr // their offsets
+	strings  []uintptr // the offsets of those that begin a string
 	slice    reflect.Type
 }
 
@@ -32,30 +33,35 @@ func pointee(pointer any) *Type { return TypeOf(reflect.TypeOf(pointer).Elem()) 
 func TypeOf(t reflect.Type) *Type {
 	known, ok := types.Load(t)
 	if !ok {
-		known, _ = types.LoadOrStore(t, &Type{Go: t, Size: t.Size(), pointers: appendPointers(nil, t, 0), slice: reflect.SliceOf(t)})
+		typ := &Type{Go: t, Size: t.Size(), slice: reflect.SliceOf(t)}
+		typ.findPointers(t, 0)
+		known, _ = types.LoadOrStore(t, typ)
 	}
 	return known.(*Type)
 }
 
-func appendPointers(dst []uintptr, t reflect.Type, at uintptr) []uintptr {
-	switch t.Kind() {
-	case reflect.String, reflect.Slice, reflect.Pointer, reflect.Map, reflect.Func, reflect.Chan, reflect.UnsafePointer:
-		return append(dst, at)
+// findPointers notes the pointers of a part of t, which lies at an offset.
+func (t *Type) findPointers(part reflect.Type, at uintptr) {
+	switch part.Kind() {
+	case reflect.String:
+		t.pointers, t.strings = append(t.pointers, at), append(t.strings, at)
+	case reflect.Slice, reflect.Pointer, reflect.Map, reflect.Func, reflect.Chan, reflect.UnsafePointer:
+		t.pointers = append(t.pointers, at)
 	case reflect.Interface:
-		return append(dst, at, at+unsafe.Sizeof(at))
+		t.pointers = append(t.pointers, at, at+unsafe.Sizeof(at))
 	case reflect.Struct:
-		for field := range t.Fields() {
-			dst = appendPointers(dst, field.Type, at+field.Offset)
+		for field := range part.Fields() {
+			t.findPointers(field.Type, at+field.Offset)
 		}
 	case reflect.Array:
-		inElement := appendPointers(nil, t.Elem(), 0)
-		for i := 0; i < t.Len() && len(inElement) > 0; i++ {
-			for _, offset := range inElement {
-				dst = append(dst, at+uintptr(i)*t.Elem().Size()+offset)
+		before := len(t.pointers)
+		for i := range part.Len() {
+			t.findPointers(part.Elem(), at+uintptr(i)*part.Elem().Size())
+			if len(t.pointers) == before {
+				return // its elements have none
 			}
 		}
 	}
-	return dst
 }
 
 // Field is a part of a struct.
