@@ -27,7 +27,8 @@ func (p piece) load(typ *raw.Type) (raw.Slice, error) {
 	if p.spilled == nil {
 		return p.records, nil
 	}
-	return p.spilled.read(typ)
+	records := typ.Make(p.spilled.records)
+	return records, p.spilled.read(typ, records)
 }
 
 // NewBuffers returns n empty buffers for records of a type, which stay in memory.
@@ -98,11 +99,18 @@ func (b *Buffer) load(room *Room) (raw.Slice, error) {
 		return raw.Slice{}, err
 	}
 	all := b.typ.Make(b.Len()).Emptied()
-	err := b.each(func(_ Origin, records raw.Slice) error {
-		all = b.typ.Append(all, records)
-		return nil
-	})
-	return all, err
+	for _, p := range b.full {
+		if p.spilled == nil {
+			all = b.typ.Append(all, p.records)
+			continue
+		}
+		from := all.Len
+		all.Len += p.spilled.records
+		if err := p.spilled.read(b.typ, b.typ.Cut(all, from, all.Len)); err != nil {
+			return raw.Slice{}, err
+		}
+	}
+	return b.typ.Append(all, b.tail), nil
 }
 
 // loadedSize returns the bytes that load takes.

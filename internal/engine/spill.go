@@ -76,13 +76,14 @@ func (f *spillFile) write(typ *raw.Type, records raw.Slice) *spilled {
 	return s
 }
 
-// read returns the records in a new slice.
-func (s *spilled) read(typ *raw.Type) (raw.Slice, error) {
+// read fills records, which are zero.
+func (s *spilled) read(typ *raw.Type, records raw.Slice) error {
 	buffer := spillBuffers.Get().(*[]byte)
 	defer spillBuffers.Put(buffer)
 	*buffer = append((*buffer)[:0], make([]byte, s.size)...)
 	if _, err := s.in.file.ReadAt(*buffer, s.offset); err != nil {
-		return raw.Slice{}, fmt.Errorf("reading the batch's spilled records: %w", err)
+		return fmt.Errorf("reading the batch's spilled records: %w", err)
 	}
-	return typ.Unflatten(*buffer, s.kept, s.records), nil
+	typ.Unflatten(records, *buffer, s.kept)
+	return nil
 }

@@ -60,9 +60,9 @@ func (t *Type) Flatten(dst []byte, records Slice) (data []byte, kept []Ref) {
 	return dst, kept
 }
 
-// Unflatten returns the n records that Flatten was given. It spoils data, and keeps none of it.
-func (t *Type) Unflatten(data []byte, kept []Ref, n int) Slice {
-	size := int(t.Size)
+// Unflatten fills records, which are zero, with those that Flatten was given. It spoils data, and keeps none of it.
+func (t *Type) Unflatten(records Slice, data []byte, kept []Ref) {
+	n, size := records.Len, int(t.Size)
 	positions := make([]uint32, 0, n*len(t.pointers))
 	for _, offset := range t.pointers {
 		for i := range n {
@@ -71,7 +71,7 @@ func (t *Type) Unflatten(data []byte, kept []Ref, n int) Slice {
 			clear(word) // the collector must never see a position where it expects a pointer
 		}
 	}
-	records, text := t.Make(n), string(data[n*size:])
+	text := string(data[n*size:])
 	copy(records.Data.Bytes(n*size), data)
 	for k, offset := range t.pointers {
 		for i, position := range positions[k*n:][:n] {
@@ -84,5 +84,4 @@ func (t *Type) Unflatten(data []byte, kept []Ref, n int) Slice {
 			}
 		}
 	}
-	return records
 }

@@ -38,7 +38,8 @@ func TestFlattenedRecordsComeBackAsTheyWere(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOfN(record, 1, 20).Draw(t, "records")
 		data, kept := typ.Flatten(nil, Erase(want))
-		got := As[mixedRecord](typ.Unflatten(data, kept, len(want)))
+		got := make([]mixedRecord, len(want))
+		typ.Unflatten(Erase(got), data, kept)
 		clear(data)
 		require.Equal(t, want, got)
 		for i := range want {
