@@ -2,6 +2,7 @@ package graph
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -46,10 +47,15 @@ func Guard(op *engine.Op, f func() error) (err error) {
 			err = fmt.Errorf("dstream: %w", op.Panicked(value))
 		}
 	}()
-	if err := f(); err != nil {
-		return fmt.Errorf("dstream: %w", op.Errorf("%w", err))
+	err = f()
+	if err == nil {
+		return nil
 	}
-	return nil
+	var blamed *engine.OpError
+	if named := errors.As(err, &blamed) && blamed.Op == op; !named {
+		err = op.Errorf("%w", err)
+	}
+	return fmt.Errorf("dstream: %w", err)
 }
 
 // Calls lets a source or sink be closed once the epoch has ended and no call of it is under way.
