@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,23 +17,25 @@ const keptClaims = 100
 // The manifest m is a first one, or the recovered one with the new program's Operators and
 // NextTable. Its Time, Shift, Absent and Files are ignored, as only checkpoints change them.
 func (r *Recovered) Claim(ctx context.Context, m Manifest) (*Log, error) {
-	l := &Log{
-		store: r.store, epoch: r.epoch + 1, writer: randomID(),
-		checkpointing: newLock(), writing: newLock(), deleting: newLock(), dead: newDeadFiles(),
-		next: r.newest + 1, pending: r.pending,
-	}
-	claim := l.next
-	manifest, err := r.successor(m, claim)
+	manifest, err := r.successor(m, r.newest+1)
 	if err != nil {
 		return nil, err
 	}
-	if l.pending == nil {
-		l.pending = newPending(manifest.Time)
+	return r.claim(ctx, record{Manifest: &manifest}, cmp.Or(r.pending, newPending(manifest.Time)))
+}
+
+// claim writes the record that opens the next epoch.
+func (r *Recovered) claim(ctx context.Context, opening record, pending *pending) (*Log, error) {
+	l := &Log{
+		store: r.store, epoch: r.epoch + 1, writer: randomID(),
+		checkpointing: newLock(), writing: newLock(), deleting: newLock(), dead: newDeadFiles(),
+		next: r.newest + 1, pending: pending,
 	}
-	if err := l.write(ctx, record{Manifest: &manifest}); err != nil {
+	claim := l.next
+	if err := l.write(ctx, opening); err != nil {
 		return nil, err
 	}
-	l.adopt(manifest)
+	l.adopt(*opening.Manifest)
 
 	// The number may have been free only because a live writer had used and deleted it.
 	names, err := list(ctx, r.store)
@@ -57,8 +60,12 @@ func (r *Recovered) successor(m Manifest, claim uint64) (storedManifest, error) 
 		next = *old
 	}
 	next.Operators, next.NextTable = convert(m.Operators, storeOperator), m.NextTable
-	next.Claims = slices.Concat(next.Claims[max(0, len(next.Claims)-keptClaims+1):], []uint64{claim})
+	next.Claims = withClaim(next.Claims, claim)
 	return next, nil
+}
+
+func withClaim(claims []uint64, claim uint64) []uint64 {
+	return slices.Concat(claims[max(0, len(claims)-keptClaims+1):], []uint64{claim})
 }
 
 // keeps reports whether the sweep after a claim leaves a file alone.

@@ -23,8 +23,6 @@ const (
 // deadFiles is the queue of files that a durable manifest does without. Nothing can come to need them
 // again, so they may go in any order and at any later time, even after another writer's claim. The
 // queue is not stored, as each claim finds the dead files anew.
-//
-// No file is deleted but by way of take, so that is the one place for keeping some back.
 type deadFiles struct {
 	limit int
 	added chan struct{} // holds a token once there is more to take
@@ -108,14 +106,22 @@ func (l *Log) Collect(ctx context.Context, logger *slog.Logger) {
 }
 
 // Drain deletes the files that are needless by now, and returns the first failure. What it could not
-// delete stays queued. It may run beside [Log.Collect], and after the log has failed.
+// delete stays queued, as does everything while there is a [Pin]. It may run beside [Log.Collect], and after the log has failed.
 func (l *Log) Drain(ctx context.Context) error {
 	if err := l.deleting.acquire(ctx); err != nil {
 		return err
 	}
 	defer l.deleting.release()
-	var failure error
-	for left := l.dead.count(); left > 0; left -= concurrentDeletes {
+	// A pin that the listing misses is younger than these files' death, so its reader does without them.
+	left := l.dead.count()
+	if left == 0 {
+		return nil
+	}
+	pinned, failure := l.heedReaders(ctx)
+	if pinned || failure != nil {
+		return failure
+	}
+	for ; left > 0; left -= concurrentDeletes {
 		names := l.dead.take(min(left, concurrentDeletes))
 		failed, err := l.delete(ctx, names)
 		l.dead.add(failed)

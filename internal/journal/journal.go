@@ -4,7 +4,7 @@
 // Begin with [Recover], which changes nothing, and then [Recovered.Claim], which fences off
 // any earlier writer and returns the [Log]. Write blocks and state under that log's epoch
 // before referring to them in [Log.Append] and [Log.Checkpoint]; [Log.Collect] deletes them
-// once they are no longer needed. The formats are in docs/formats.md.
+// once they are no longer needed. [Copy] makes and restores savepoints. The formats are in docs/formats.md.
 package journal
 
 import (
@@ -35,6 +35,10 @@ type Manifest struct {
 	Operators []Operator
 	NextTable uint32
 	Files     []StateFile // oldest first; the journal maintains it
+
+	Saved     messages.Time // when it was taken, if this is a savepoint; otherwise 0
+	Ancestors []Ancestor    // the jobs that it was restored from, the oldest first
+	Rewinds   bool          // the restore has allowed it to write to sinks that had gone further
 }
 
 // Operator is a part of the graph that keeps state.
@@ -72,7 +76,7 @@ func (f file) String() string {
 }
 
 func (f file) corrupt(offset int64, format string, args ...any) error {
-	return fmt.Errorf("journal: %w: %v at offset %d: %w; restore the checkpoint from a copy, or start afresh with an empty one",
+	return fmt.Errorf("journal: %w: %v at offset %d: %w; restore a savepoint with `millrace restore`, or start afresh with an empty one",
 		ErrCorrupt, f, offset, fmt.Errorf(format, args...))
 }
 

@@ -17,6 +17,9 @@ import (
 // After any failure every write returns that failure: what was stored is then known only
 // to a new [Recover].
 type Log struct {
+	// OnSavepoint, if set before [Log.Collect], is told of the latest savepoint and of each new one.
+	OnSavepoint func(Savepoint)
+
 	store     storage.Storage
 	epoch     int64
 	writer    []byte // tells our segments from those of a rival with the same epoch
@@ -24,6 +27,7 @@ type Log struct {
 
 	deleting lock
 	dead     *deadFiles
+	readers  readers
 
 	// Checkpoints merge files under this lock alone, so appends do not wait for that.
 	checkpointing lock

@@ -136,6 +136,9 @@ func (r *Recovered) checkFresh(names []string, records []*record) error {
 	if len(records) > 0 {
 		return file{r.store, segmentName(records[0].Number)}.corrupt(headerSize, "the log does not begin with a manifest")
 	}
+	if isUnfinished(names) {
+		return fmt.Errorf("journal: %w: the savepoint or restore into %v did not finish; run that command again", ErrCorrupt, r.store)
+	}
 	for _, name := range names {
 		if kind := parseName(name).kind; kind == blocksKind || kind == stateKind {
 			return file{r.store, name}.corrupt(0, "it has no log, as %w", errMissing)

@@ -32,7 +32,7 @@ func (b *builder) addCBOR(value any) error {
 	return b.addFrame(payload)
 }
 
-// record is the content of a segment: either events or a manifest.
+// record is the content of a segment: events, a manifest, or a manifest with all the events that it needs.
 type record struct {
 	Number   uint64          `cbor:"1,keyasint"`
 	Epoch    int64           `cbor:"2,keyasint"`
@@ -100,6 +100,14 @@ type storedManifest struct {
 	Torn      []storedTear     `cbor:"10,keyasint,omitempty"` // the cut segments that version 1 dropped
 	Shift     int64            `cbor:"11,keyasint,omitempty"`
 	Absent    int64            `cbor:"12,keyasint,omitempty"`
+	Saved     int64            `cbor:"20,keyasint,omitempty"`
+	Ancestors []storedAncestor `cbor:"21,keyasint,omitempty"`
+	Rewinds   bool             `cbor:"22,keyasint,omitempty"`
+}
+
+type storedAncestor struct {
+	Job    string `cbor:"1,keyasint"`
+	Logged int64  `cbor:"2,keyasint"`
 }
 
 type storedTear struct {
@@ -215,5 +223,8 @@ func (m *storedManifest) load() *Manifest {
 		Operators: convert(m.Operators, storedOperator.load),
 		NextTable: m.NextTable,
 		Files:     convert(m.Files, func(f storedFile) StateFile { return StateFile(f) }),
+		Saved:     messages.Time(m.Saved),
+		Ancestors: convert(m.Ancestors, func(a storedAncestor) Ancestor { return Ancestor{a.Job, messages.Time(a.Logged)} }),
+		Rewinds:   m.Rewinds,
 	}
 }
