@@ -47,6 +47,11 @@ type Status struct {
 	Restored          float64   // how much of it has been loaded, from 0 to 1
 	Replaying         int       // logged batches that have yet to run again
 
+	// Savepoint is the latest that was taken of the job, by anyone. On a cluster the leader knows it.
+	// SavepointErr is why the latest try on this node has failed, or nil if it has not.
+	Savepoint    Savepoint
+	SavepointErr error
+
 	Nodes []string // a cluster's addresses, the leader first; nil in one process
 	Node  int      // this node's index in them
 
@@ -113,6 +118,7 @@ func (w *watcher) snapshot() Status {
 	defer w.mu.Unlock()
 	s := w.status
 	s.Stats, s.Time, s.Nodes = stats, w.clock.Now(), slices.Clone(s.Nodes)
+	s.Savepoint, s.SavepointErr = w.job.lastSavepoint()
 	if len(s.Nodes) > 0 && s.Phase != Ended && w.worker.Lifetime.Err() != nil {
 		s.Phase, s.Batch, s.BatchStarted = Starting, time.Time{}, time.Time{}
 	}

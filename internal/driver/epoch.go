@@ -154,7 +154,9 @@ func (e *epoch) spawnLeader(env actors.Env, outlooks []actors.Outlook) {
 	}
 	if e.log != nil {
 		tracker.Log, writer.Executors, writer.Commit, generator.WantsFull = e.log, executors, e.commit, e.log.WantsFull
+		e.log.OnSavepoint = e.member.noteSavepoint
 		e.goroutines.Go(e.collect)
+		e.goroutines.Go(e.takeSavepoints)
 	}
 	e.link.serve(ownerRole, e.owner)
 	generator.Tracker = e.link.serve(trackerRole, e.spawn(actors.ReceiverTracker(tracker)))

@@ -29,6 +29,7 @@ type Config struct {
 	StopTimeout time.Duration
 	BatchLimit  int          // 0 for none
 	Cluster     mesh.Cluster // nil in one process
+	Savepoints  *Schedule    // nil for none
 	// SetRateControl says that the user has chosen for or against it.
 	SetRateControl bool
 	// Faults are the options' complaints.
@@ -52,6 +53,7 @@ type Job struct {
 	life     *life
 	meters   *worker.Meters  // nil before the first start
 	observer worker.Observer // nil if nobody listens; fixed by then
+	saved    SavepointStatus
 }
 
 // life is one start of a job, up to its end.
@@ -82,6 +84,9 @@ func New(cfg Config) *Job {
 	}
 	if cfg.Cluster != nil && cfg.Storage == nil {
 		j.builder.Fault(errors.New("dstream: a cluster needs a checkpoint that all its nodes reach; add WithCheckpoint or WithStorage"))
+	}
+	if cfg.Savepoints != nil && cfg.Storage == nil {
+		j.builder.Fault(errNothingToSave)
 	}
 	j.Reset()
 	return j

@@ -73,6 +73,10 @@ func (e *epoch) readPlan() (resumption, *journal.Recovered, error) {
 	if err != nil {
 		return resumption{}, nil, fmt.Errorf("dstream: reading the checkpoint in %v: %w", e.cfg.Storage, err)
 	}
+	if recovered.Manifest != nil && recovered.Manifest.Saved != 0 {
+		return resumption{}, nil, fmt.Errorf("dstream: %v is a savepoint, which a job would use up; "+
+			"make a checkpoint of it with `millrace restore`", e.cfg.Storage)
+	}
 	if recovered.Manifest != nil {
 		plan = &graph.Plan{Manifest: *recovered.Manifest, Batches: recovered.Batches, Unallocated: recovered.Unallocated}
 	}

@@ -57,6 +57,7 @@ type writer struct {
 	outside graph.Outside
 	calls   graph.Calls
 
+	built     bool
 	recovered bool // last is what the sink holds
 	last      Commit
 	unsettled []graph.Time // the batches that may be in the sink though the ledger does not say so
@@ -76,8 +77,14 @@ func (w *writer) Open(outside graph.Outside) error {
 func (w *writer) Build(b *graph.Batch) (*engine.Data, error) {
 	// A new sink may be an old one that has passed its name on, which shows only in the sink of that name.
 	// So all are checked before any gets a batch again.
-	if plan := w.outside.Plan; plan.NewSinks && b.Time <= plan.Logged() && w.Env.Self() == 0 {
+	// Likewise after a restore, which is made again if any sink refuses it.
+	plan, first := w.outside.Plan, !w.built
+	w.built = true
+	if plan.NewSinks && b.Time <= plan.Logged() || first && len(plan.Manifest.Ancestors) > 0 {
 		b.Always(func(ctx context.Context) error {
+			if w.Env.Self() != 0 {
+				return nil
+			}
 			if err := w.write(ctx, b.Moment, raw.Slice{}); err != nil {
 				return w.Op.Errorf("%w", err)
 			}
@@ -114,14 +121,14 @@ func (w *writer) try(ctx context.Context, at graph.Moment, rows raw.Slice) (err 
 		if w.last, err = w.target.Recover(ctx, c); err != nil {
 			return err
 		}
-		if err := w.check(c.Job, manifest.Time); err != nil {
+		if err := w.check(); err != nil {
 			return retry.Permanent(fmt.Errorf("%w: %w", ErrMismatch, err))
 		}
 		w.recovered = true
 		w.note(c.Job)
 	}
 	c.Time, c.Previous = at.At(), w.last.Time
-	if written := w.last.Job == c.Job && !w.last.Time.Before(c.Time); written || rows.Len == 0 {
+	if written := w.ours() && !w.last.Time.Before(c.Time); written || rows.Len == 0 {
 		return nil
 	}
 	w.recovered, w.unsettled = false, []graph.Time{at.Time}
@@ -133,28 +140,56 @@ func (w *writer) try(ctx context.Context, at graph.Moment, rows raw.Slice) (err 
 	return nil
 }
 
+// ours reports whether the sink's last commit is a batch of this job.
+func (w *writer) ours() bool {
+	return w.outside.Plan.Manifest.Shares(w.last.Job, graph.Time(w.last.Time.UnixMilli()))
+}
+
 // note enters the sink's last commit in the ledger, if it is this job's.
 func (w *writer) note(job string) {
 	stored := graph.Time(w.last.Time.UnixMilli())
-	if known, _ := w.ledger.Get(job); w.last.Job == job && known != stored {
+	if known, _ := w.ledger.Get(job); w.ours() && known != stored {
 		w.ledger.Set(job, stored)
 	}
 }
 
+// known returns the last batch that the ledger has. It is inherited if only a job before a restore has seen it.
+func (w *writer) known() (batch graph.Time, wrote, inherited bool) {
+	manifest := &w.outside.Plan.Manifest
+	batch, wrote = w.ledger.Get(manifest.Job)
+	if wrote {
+		return batch, true, false
+	}
+	for _, ancestor := range slices.Backward(manifest.Ancestors) {
+		batch, wrote = w.ledger.Get(ancestor.Job)
+		if wrote {
+			break
+		}
+	}
+	return batch, wrote, len(manifest.Ancestors) > 0
+}
+
 // check compares the sink's last commit with what the checkpoint knows. A job without a checkpoint
 // leaves nothing to go on from, so any job may follow it.
-func (w *writer) check(job string, checkpointed graph.Time) error {
-	known, wrote := w.ledger.Get(job)
-	switch stored, ours := graph.Time(w.last.Time.UnixMilli()), w.last.Job == job; {
-	case !ours && w.last.Job != "" && !strings.HasPrefix(w.last.Job, graph.TransientJob):
+func (w *writer) check() error {
+	manifest := &w.outside.Plan.Manifest
+	known, wrote, inherited := w.known()
+	empty := w.last.Job == "" || strings.HasPrefix(w.last.Job, graph.TransientJob)
+	switch stored, ours := graph.Time(w.last.Time.UnixMilli()), w.ours(); {
+	case inherited && empty:
+		return nil
+	case inherited && !ours && manifest.Related(w.last.Job):
+		return w.outside.Plan.MayRewind(w.Context, stored)
+	case !ours && !empty:
 		return fmt.Errorf("the sink was last written by job %s, and this is job %s; "+
-			"use that job's checkpoint, or give this output another name or destination", w.last.Job, job)
+			"use that job's checkpoint, or give this output another name or destination", w.last.Job, manifest.Job)
 	case wrote && (!ours || stored < known):
 		return fmt.Errorf("batch %d was committed, and the sink no longer has that commit; "+
 			"restore the sink, or give this output another name to go on without its earlier rows", known)
 	// Each refused start logs a later batch, so it is not enough that the log reaches past the commit.
-	case ours && stored != known && (wrote || stored > checkpointed) && !slices.Contains(w.unsettled, stored):
-		return fmt.Errorf("the sink has batch %d, which this checkpoint has not written; it is an old copy, so use the latest", stored)
+	case ours && stored != known && (wrote || stored > manifest.Time) && !slices.Contains(w.unsettled, stored):
+		return fmt.Errorf("the sink has batch %d, which this checkpoint has not written; it is an old copy, "+
+			"so use the latest, or make a checkpoint of it with `millrace restore -rewind-sinks`", stored)
 	}
 	return nil
 }

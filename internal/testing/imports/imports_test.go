@@ -41,7 +41,7 @@ var rules = map[string]string{
 	"dstream/nats":       "dstream",
 	"dstream/postgres":   "dstream",
 	"dstream/monitor":    "dstream",
-	"cmd":                "messages internal/engine internal/graph internal/journal",
+	"cmd":                "messages dstream/s3 internal/engine internal/graph internal/journal",
 
 	"internal/engine":    "",
 	"internal/journal":   "messages",
