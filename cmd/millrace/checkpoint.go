@@ -3,14 +3,10 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/millrace/millrace/internal/journal"
 	"github.com/millrace/millrace/internal/journal/storage"
-	"github.com/millrace/millrace/internal/journal/vfs"
 )
 
 // readAttempts bounds how often a read starts over because a running job replaced a state file.
@@ -25,35 +21,12 @@ type checkpoint struct {
 // entries is a table's stored values by their stored keys.
 type entries map[string][]byte
 
-// open refuses a path that is no directory, which storage would take for an empty checkpoint.
-func open(dir string) (*storage.Directory, error) {
-	if strings.Contains(dir, "://") {
-		return nil, fmt.Errorf("%s is not a directory; copy the checkpoint's objects into one", dir)
-	}
-	info, err := os.Stat(dir)
-	if err != nil {
-		return nil, err
-	}
-	if !info.IsDir() {
-		return nil, fmt.Errorf("%s is a file; give the checkpoint's directory", dir)
-	}
-	return storage.Dir(vfs.OS, dir), nil
-}
-
-func recoverLog(ctx context.Context, s storage.Storage) (*journal.Recovered, error) {
-	r, err := journal.Recover(ctx, s)
-	if err == nil && r.Manifest == nil {
-		return nil, fmt.Errorf("%v holds no checkpoint; give the directory that the job passes to WithCheckpoint", s)
-	}
-	return r, err
-}
-
 // read loads the log, and the tables of the operators that it is told to want.
 func read(ctx context.Context, s storage.Storage, wanted func(journal.Operator) bool) (*checkpoint, error) {
 	var files []journal.StateFile
 	var failure error
 	for range readAttempts {
-		r, err := recoverLog(ctx, s)
+		r, err := journal.RecoverExisting(ctx, s)
 		if err != nil {
 			return nil, err
 		}

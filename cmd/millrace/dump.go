@@ -15,7 +15,7 @@ import (
 
 // dump prints a line for each entry of an operator's tables, in the order of the stored keys.
 func dump(ctx context.Context, out io.Writer, dir, operator string) error {
-	s, err := open(dir)
+	s, err := open(ctx, dir)
 	if err != nil {
 		return err
 	}

@@ -2,9 +2,7 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -21,8 +19,12 @@ import (
 const positionsTable = "positions"
 
 // inspect prints what a checkpoint holds. It leaves out a table that has only its heading.
-func inspect(ctx context.Context, out io.Writer, dir string) error {
-	s, err := open(dir)
+func inspect(call *call) error {
+	ctx, out := call.ctx, call.out
+	if len(call.args) == 2 {
+		return dump(ctx, out, call.args[0], call.args[1])
+	}
+	s, err := open(ctx, call.args[0])
 	if err != nil {
 		return err
 	}
@@ -57,7 +59,7 @@ func (c *checkpoint) overview() [][]string {
 	for _, file := range m.Files {
 		bytes += file.Bytes
 	}
-	return [][]string{
+	rows := [][]string{
 		{"Job", m.Job},
 		{"Batch interval", graph.Duration(m.Interval).String()},
 		{"Began", batchTime(m.Zero)},
@@ -65,6 +67,15 @@ func (c *checkpoint) overview() [][]string {
 		{"Batches to replay", strconv.Itoa(len(c.Batches))},
 		{"State", size(bytes) + " in " + english.Plural(len(m.Files), "file", "")},
 	}
+	if m.Saved != 0 {
+		rows = append(rows, []string{"Savepoint taken", batchTime(m.Saved)})
+	}
+	if len(m.Ancestors) > 0 {
+		parent := m.Ancestors[len(m.Ancestors)-1]
+		rows = append(rows, []string{"Restored from", fmt.Sprintf("job %s at batch %s", parent.Job, batchTime(parent.Logged))},
+			[]string{"May rewind sinks", strconv.FormatBool(m.Rewinds)})
+	}
+	return rows
 }
 
 // batches lists the logged input that the state does not include.

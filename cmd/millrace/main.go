@@ -1,58 +1,137 @@
-// Command millrace reads a job's checkpoint directory. It never writes there, and the job may be running.
+// Command millrace inspects, backs up, restores and repairs the checkpoints of jobs. `millrace help` lists
+// its commands, and docs/operations.md has recipes.
 //
-//	millrace inspect DIR           list its batches, positions, operators and sizes
-//	millrace inspect DIR OPERATOR  print an operator's state as JSON lines
-//	millrace verify DIR            check every checksum
-//
-// It exits with 1 if the checkpoint is damaged or cannot be read, and with 2 if it is called wrongly.
+// It exits with 1 if a command fails, and with 2 if it is called wrongly.
 package main
 
 import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 )
 
-const usage = `Usage:
-  millrace inspect DIR           list a checkpoint's batches, positions, operators and sizes
-  millrace inspect DIR OPERATOR  print an operator's state as JSON lines
-  millrace verify DIR            check every checksum
+// command is one thing that the program can do.
+type command struct {
+	name     string
+	usage    string // its arguments and flags
+	summary  string
+	min, max int // how many arguments it takes
+	// flags, if set, declares its flags.
+	flags func(*flag.FlagSet, *options)
+	run   func(*call) error
+}
 
-Nothing is written to DIR, and its job may be running.
+var commands = []command{
+	{"inspect", "CHECKPOINT", "list its batches, positions, operators and sizes", 1, 2, nil, inspect},
+	{"verify", "CHECKPOINT", "check every checksum", 1, 1, nil, verify},
+	{"savepoint", "CHECKPOINT DEST", "make a verified copy in an empty place, while the job runs", 2, 2, nil, savepoint},
+	{"restore", "[-rewind-sinks] SAVEPOINT CHECKPOINT", "make a checkpoint in an empty place", 2, 2, restoreFlags, restore},
+}
+
+const places = `
+Each place is a directory or s3://BUCKET/PREFIX. A CHECKPOINT that is read or repaired may be a savepoint.
+S3 is reached with the AWS SDK's usual settings, such as AWS_REGION and AWS_ENDPOINT_URL.
 `
 
-func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
+// options has the flags of all commands.
+type options struct {
+	rewindSinks bool
+}
+
+// call is one run of a command.
+type call struct {
+	options
+	ctx      context.Context
+	args     []string
+	in       io.Reader
+	out      io.Writer
+	progress io.Writer
+}
+
+// usageError says that a command was called wrongly.
+type usageError struct{ error }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process
+	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
 
 // run returns the exit status.
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	out := bufio.NewWriter(stdout) // keeps the first failure to write, for Flush
-	var err error
-	switch {
-	case len(args) > 0 && args[0] == "help" || slices.ContainsFunc(args, asksForHelp):
-		fmt.Fprint(out, usage)
-	case len(args) == 2 && args[0] == "inspect":
-		err = inspect(ctx, out, args[1])
-	case len(args) == 3 && args[0] == "inspect" && !strings.HasPrefix(args[1], "-"):
-		err = dump(ctx, out, args[1], args[2])
-	case len(args) == 2 && args[0] == "verify":
-		err = verify(ctx, out, stderr, args[1])
-	default:
-		fmt.Fprint(stderr, usage)
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if len(args) > 0 && args[0] == "help" || slices.ContainsFunc(args, asksForHelp) {
+		printUsage(stdout)
+		return 0
+	}
+	at := slices.IndexFunc(commands, func(c command) bool { return len(args) > 0 && c.name == args[0] })
+	if at < 0 {
+		printUsage(stderr)
 		return 2
 	}
-	err = cmp.Or(err, out.Flush())
-	if err != nil {
-		for fault := range strings.Lines(err.Error()) {
-			fmt.Fprintln(stderr, "millrace:", printable(strings.TrimSuffix(fault, "\n")))
-		}
-		return 1
+	out := bufio.NewWriter(stdout) // keeps the first failure to write, for Flush
+	cmd, c := commands[at], &call{ctx: ctx, in: stdin, out: out, progress: stderr}
+	err := cmd.parse(c, args[1:])
+	if err == nil {
+		err = cmd.run(c)
 	}
-	return 0
+	err = cmp.Or(err, out.Flush())
+	if err == nil {
+		return 0
+	}
+	for fault := range strings.Lines(err.Error()) {
+		fmt.Fprintln(stderr, "millrace:", printable(strings.TrimSuffix(fault, "\n")))
+	}
+	if errors.As(err, new(usageError)) {
+		fmt.Fprintf(stderr, "Usage: millrace %s %s\n", cmd.name, cmd.usage)
+		return 2
+	}
+	return 1
+}
+
+// parse takes flags wherever they stand. A command without flags may have arguments that begin with a dash, as
+// a negative key does.
+func (cmd command) parse(c *call, args []string) error {
+	if cmd.flags == nil {
+		c.args, args = args, nil
+	}
+	flags := flag.NewFlagSet(cmd.name, flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	if cmd.flags != nil {
+		cmd.flags(flags, &c.options)
+	}
+	for len(args) > 0 {
+		if err := flags.Parse(args); err != nil {
+			return usageError{err}
+		}
+		args = flags.Args()
+		if len(args) > 0 {
+			c.args, args = append(c.args, args[0]), args[1:]
+		}
+	}
+	if len(c.args) > 0 && strings.HasPrefix(c.args[0], "-") {
+		return usageError{fmt.Errorf("%s has no flag %s", cmd.name, c.args[0])}
+	}
+	if len(c.args) < cmd.min || len(c.args) > cmd.max {
+		return usageError{fmt.Errorf("%s was given the wrong number of arguments: %d", cmd.name, len(c.args))}
+	}
+	return nil
+}
+
+func printUsage(out io.Writer) {
+	fmt.Fprintln(out, "Usage:")
+	for _, c := range commands {
+		fmt.Fprintf(out, "  millrace %s %s\n      %s\n", c.name, c.usage, c.summary)
+	}
+	fmt.Fprint(out, places)
 }
 
 func asksForHelp(arg string) bool { return arg == "-h" || arg == "-help" || arg == "--help" }

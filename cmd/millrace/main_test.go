@@ -89,7 +89,7 @@ func crashed(t *testing.T, partition string) string {
 
 func millrace(t *testing.T, args ...string) (status int, stdout, stderr string) {
 	var out, errs strings.Builder
-	return run(t.Context(), args, &out, &errs), out.String(), errs.String()
+	return run(t.Context(), args, strings.NewReader(""), &out, &errs), out.String(), errs.String()
 }
 
 func TestInspectListsBatchesPositionsAndOperators(t *testing.T) {
@@ -170,7 +170,7 @@ func TestReadStartsOverWhenTheJobReplacesAStateFile(t *testing.T) {
 	j := newJob(t, "east")
 	j.batch("a")
 	j.batch("b")
-	dir, err := open(j.dir)
+	dir, err := open(t.Context(), j.dir)
 	require.NoError(t, err)
 	c, err := read(t.Context(), &overtaken{dir, func(name string) {
 		for _, letter := range []string{"x", "y", "z"} { // enough change for a full checkpoint

@@ -10,7 +10,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"github.com/schollz/progressbar/v3"
 
+	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/redact"
 	"github.com/millrace/millrace/messages"
 )
@@ -36,8 +38,24 @@ func printable(s string) string {
 	return s
 }
 
-func batchTime(t messages.Time) string {
-	return time.UnixMilli(int64(t)).UTC().Format("2006-01-02T15:04:05.000Z")
-}
+func batchTime(t messages.Time) string { return graph.Stamp(t) }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+// say prints a line about what the command has done.
+func (c *call) say(format string, args ...any) {
+	fmt.Fprintln(c.out, printable(fmt.Sprintf(format, args...)))
+}
+
+// progressBar returns a function that draws how many files are done.
+func progressBar(to io.Writer, doing string) func(done, total int) {
+	var bar *progressbar.ProgressBar
+	return func(done, total int) {
+		if bar == nil || bar.GetMax() != total {
+			bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(to), progressbar.OptionSetDescription(doing),
+				progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond),
+				progressbar.OptionOnCompletion(func() { fmt.Fprintln(to) }))
+		}
+		_ = bar.Set(done) // a bar that cannot be drawn is no reason to stop
+	}
+}
