@@ -8,13 +8,14 @@ import (
 	"github.com/millrace/millrace/messages"
 )
 
-// CheckpointWriterConfig configures a [CheckpointWriter]. For a job without a checkpoint, set only Env.
+// CheckpointWriterConfig configures a [CheckpointWriter]. A job without a checkpoint needs only Env.
 type CheckpointWriterConfig struct {
 	Env
 	// Executors has one for each node. They write their state, and Commit then makes those files the checkpoint.
 	Executors []*actor.PID
 	Commit    func(ctx context.Context, request messages.DoCheckpoint, files []messages.StateFile) error
-	// Write is for a job with a [Graph] instead. It makes durable what EncodeState set aside for time t.
+	// Write is for a job with a [Graph] instead, or with no checkpoint. It makes durable what EncodeState
+	// set aside for time t.
 	Write func(ctx context.Context, t messages.Time) error
 }
 

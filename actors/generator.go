@@ -128,7 +128,7 @@ func (g *generator) stepBatch(message any) error {
 		}
 		g.line.Allocated(m.Batch)
 		delay := max(g.Clock.Now().Sub(time.UnixMilli(int64(last))), 0) // a stop's batch is early
-		g.ask(messages.BuildBatch{Batch: m.Batch, Delay: delay, CatchingUp: g.holding})
+		g.ask(messages.BuildBatch{Batch: m.Batch, Delay: delay, CatchingUp: g.holding, Stopping: g.line.RanLast()})
 	case messages.BatchBuilt:
 		if m.Err != nil {
 			return m.Err

@@ -31,6 +31,6 @@ var (
 // name and line of the operator), Value and Stack. Find it with errors.As and a *PanicError.
 type PanicError = rdd.PanicError
 
-// Permanent marks an error of a [Receiver], [Source] or [Sink] as one that another try cannot mend,
-// so that it ends the job. It returns nil for nil.
+// Permanent marks an error of a [Receiver], [Source], [Sink] or [TwoPhaseSink] as one that another try
+// cannot mend, so that it ends the job. It returns nil for nil.
 func Permanent(err error) error { return retry.Permanent(err) }

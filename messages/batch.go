@@ -41,6 +41,7 @@ type BuildBatch struct {
 	Batch      Batch
 	Delay      time.Duration // from the batch's time until now, by the leader's clock
 	CatchingUp bool          // it was allocated with Hold
+	Stopping   bool          // it is the last batch of a clean stop, or one of those that flush the windows then
 }
 
 // BatchBuilt answers [BuildBatch] with the batch's jobs, which are the same on every node.

@@ -157,6 +157,8 @@ func (e *epoch) spawnLeader(env actors.Env, outlooks []actors.Outlook) {
 		e.log.OnSavepoint = e.member.noteSavepoint
 		e.goroutines.Go(e.collect)
 		e.goroutines.Go(e.takeSavepoints)
+	} else if e.worker.Publishes() {
+		writer.Write = func(ctx context.Context, _ messages.Time) error { return e.worker.Publish(ctx) }
 	}
 	e.link.serve(ownerRole, e.owner)
 	generator.Tracker = e.link.serve(trackerRole, e.spawn(actors.ReceiverTracker(tracker)))
@@ -165,7 +167,7 @@ func (e *epoch) spawnLeader(env actors.Env, outlooks []actors.Outlook) {
 	e.link.serve(generatorRole, e.spawn(actors.JobGenerator(generator)))
 }
 
-// commit makes the nodes' files the checkpoint.
+// commit makes the nodes' files the checkpoint, and then publishes what has waited for it.
 func (e *epoch) commit(ctx context.Context, request messages.DoCheckpoint, written []messages.StateFile) error {
 	var files []journal.StateFile
 	for _, file := range written {
@@ -174,7 +176,7 @@ func (e *epoch) commit(ctx context.Context, request messages.DoCheckpoint, writt
 	if err := e.log.Checkpoint(ctx, request.Time, request.Full, files); err != nil {
 		return fmt.Errorf("dstream: writing the checkpoint: %w", err)
 	}
-	return nil
+	return e.worker.Publish(ctx)
 }
 
 // collect deletes the files that checkpoints have made needless, and after a clean stop the last of them.

@@ -14,7 +14,7 @@ import (
 )
 
 // Operator is a vertex at work on one node, for one epoch. It may also be a [Completer], a [Scheduler],
-// a [Connector] and a [Committer].
+// [Timed], a [Connector], a [Committer] and a [Publisher].
 type Operator interface {
 	// Build is called for each batch at a multiple of the vertex's Step. It builds lineage on b.Inputs, and
 	// returns the records that the operator puts out, or nil if the batch is at no multiple of its Slide.
@@ -37,6 +37,15 @@ type Outlook = timeline.Outlook
 type Scheduler interface {
 	Outlook(after Moment) Outlook
 }
+
+// Timed is an operator whose records have event time.
+type Timed interface {
+	// Watermarks returns those of the running batch. All nodes call it together, in a job.
+	Watermarks(ctx context.Context) (Watermarks, error)
+}
+
+// Watermarks are a stream's watermark before a batch and after it. Each is zero while there is none.
+type Watermarks struct{ Before, After time.Time }
 
 // Context is what an operator sees of its job.
 type Context struct {
@@ -116,8 +125,10 @@ func (m Moment) Next(tick, slide Time) Time {
 // Batch is one operator's part in one batch.
 type Batch struct {
 	Moment
-	Logged *messages.Batch
-	Inputs []*engine.Data // one for each edge
+	// Stopping says that a clean stop ends the job after this batch. It is not logged, so no result may depend on it.
+	Stopping bool
+	Logged   *messages.Batch
+	Inputs   []*engine.Data // one for each edge
 	// Fresh is false if the inputs hold only what catching up has made, such as counts of empty batches.
 	// The operator sets it if its results are more than that.
 	Fresh bool

@@ -26,6 +26,15 @@ type Committer interface {
 	Committed(t Time)
 }
 
+// Publisher has work that must wait until a checkpoint is durable.
+type Publisher interface {
+	// SetAside is called before the state is encoded, and after the last Publish has returned. It must not block.
+	SetAside()
+	// Publish is called on the leader once that state is durable, beside later batches. The next checkpoint
+	// and the end of a stop wait for it.
+	Publish(ctx context.Context) error
+}
+
 // Outside is what a connector has beyond its [Context].
 type Outside struct {
 	// Lifetime ends with the epoch, and Go starts a goroutine that its end waits for.

@@ -40,7 +40,9 @@ type Spec struct {
 	Ordered bool
 	// Output says that it runs for its own sake.
 	Output bool
-	Source *Source // set if a Receiver actor feeds it
+	// EveryBatch has it built between its steps too, and then with no Inputs.
+	EveryBatch bool
+	Source     *Source // set if a Receiver actor feeds it
 	// Check, if set, returns a fault in how its results are read. It is given whether a port is.
 	Check func(isRead func(port int) bool) error
 	// New makes the operator for one epoch, once its tables are loaded. All nodes call it together.

@@ -16,10 +16,17 @@ import (
 // Stateless adds an operator whose spec lacks only New, and that builds its records from its inputs alone.
 func Stateless(spec graph.Spec, build func(c *graph.Context, b *graph.Batch) (*engine.Data, error)) *graph.Vertex {
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
-		return graph.BuildFunc(func(b *graph.Batch) (*engine.Data, error) { return build(c, b) }), nil
+		return stateless{c, build}, nil
 	}
 	return graph.Add(spec)
 }
+
+type stateless struct {
+	*graph.Context
+	build func(c *graph.Context, b *graph.Batch) (*engine.Data, error)
+}
+
+func (s stateless) Build(b *graph.Batch) (*engine.Data, error) { return s.build(s.Context, b) }
 
 // derive is Stateless for a single input. args are the user's functions.
 func derive(in *graph.Vertex, spec graph.Spec, f func(*engine.Op, *engine.Data) *engine.Data, args ...any) *graph.Vertex {

@@ -115,6 +115,9 @@ func (l *Timeline) Busy() bool { return l.busy }
 // Stopping reports whether Stop has been called.
 func (l *Timeline) Stopping() bool { return l.stop != nil }
 
+// RanLast reports whether the stop's last batch has begun.
+func (l *Timeline) RanLast() bool { return l.ranLast }
+
 // Finished reports whether a stop has begun every batch that it needs.
 func (l *Timeline) Finished() bool {
 	return l.stop != nil && (l.stop.HandOver || l.ranLast && (!l.stop.Final || l.outlook.Unreported <= l.last))

@@ -45,7 +45,7 @@ func (w *Worker) BuildBatch(ctx context.Context, request messages.BuildBatch) ([
 	w.Observer.BatchStarted(b)
 	var updates []func(context.Context) error
 	for _, r := range w.operators {
-		if !b.moment.On(r.Step) {
+		if !b.moment.On(r.Step) && !r.EveryBatch {
 			continue
 		}
 		err := w.take(r.Vertex, false, func() error {
@@ -72,8 +72,12 @@ func (w *Worker) BuildBatch(ctx context.Context, request messages.BuildBatch) ([
 
 // build adds an operator's share to a batch, and returns its updates.
 func (w *Worker) build(b *Batch, r *running) ([]func(context.Context) error, error) {
-	own := &graph.Batch{Moment: b.moment, Logged: &b.Batch, Fresh: !b.CatchingUp}
-	for _, edge := range r.Inputs {
+	own := &graph.Batch{Moment: b.moment, Stopping: b.Stopping, Logged: &b.Batch, Fresh: !b.CatchingUp}
+	edges := r.Inputs
+	if !b.moment.On(r.Step) {
+		edges = nil
+	}
+	for _, edge := range edges {
 		parent := w.operators[edge.From.Index]
 		own.Inputs, own.Fresh = append(own.Inputs, edge.Deliver(r.Op, parent.ports[edge.Port])), own.Fresh || parent.fresh
 	}

@@ -110,6 +110,9 @@ func (w *Worker) EncodeState(ctx context.Context, request messages.EncodeState) 
 	for _, committer := range w.committers {
 		committer.Checkpointed(request.Time)
 	}
+	for _, r := range w.publishers {
+		r.Operator.(graph.Publisher).SetAside()
+	}
 	if !w.Graph.Durable {
 		return nil
 	}
@@ -147,6 +150,20 @@ func (w *Worker) WriteState(ctx context.Context) ([]messages.StateFile, error) {
 	}
 	w.Observer.StateWritten(file.Bytes)
 	return []messages.StateFile{{Name: file.Name, Bytes: file.Bytes}}, nil
+}
+
+// Publishes reports whether Publish can have anything to do.
+func (w *Worker) Publishes() bool { return len(w.publishers) > 0 }
+
+// Publish has the operators do what has waited for the latest checkpoint, which is now durable.
+func (w *Worker) Publish(ctx context.Context) error {
+	for _, r := range w.publishers {
+		err := graph.Guard(r.Op, func() error { return r.Operator.(graph.Publisher).Publish(ctx) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ClearCheckpointData implements [actors.Worker].

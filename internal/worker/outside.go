@@ -32,6 +32,9 @@ func (w *Worker) Open(epoch int64) (map[int]actors.Source, error) {
 		if committer, ok := r.Operator.(graph.Committer); ok {
 			w.committers = append(w.committers, committer)
 		}
+		if _, ok := r.Operator.(graph.Publisher); ok {
+			w.publishers = append(w.publishers, r)
+		}
 		connector, ok := r.Operator.(graph.Connector)
 		if !ok {
 			continue

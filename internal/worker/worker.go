@@ -80,6 +80,7 @@ type Worker struct {
 
 	mu         sync.Mutex
 	committers []graph.Committer
+	publishers []*running
 	step       *graph.Vertex // whose Build or job is under way
 	calls      map[*call]bool
 	reading    map[*graph.Vertex]bool

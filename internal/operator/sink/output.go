@@ -1,4 +1,4 @@
-// Package sink holds the outputs: the user's callbacks, printing, and the exactly-once protocol of a Sink.
+// Package sink holds the outputs: the user's callbacks, printing, and the exactly-once protocols of sinks.
 package sink
 
 import (
