@@ -63,10 +63,10 @@ func (f *File) get(offset, length int64) ([]byte, error) {
 func (f *File) checksum(size int64) (uint32, error) {
 	if size <= smallFile {
 		all, err := f.get(0, size)
-		return crc32.Checksum(all, castagnoli), err
+		return checksum(all), err
 	}
 	tail, err := f.get(size-endSize, endSize)
-	return crc32.Update(crc32.Checksum(f.head[:endSize], castagnoli), castagnoli, tail), err
+	return crc32.Update(checksum(f.head[:endSize]), castagnoli, tail), err
 }
 
 // endedInLine reports whether plain text of the given size stopped in the middle of a line.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"log/slog"
 	"path"
@@ -29,12 +28,23 @@ const (
 
 // position is a place between two rows of a file, whose name is the partition. It is stored in checkpoints.
 type position struct {
+	Version  int
 	Rows     int64  // before it, bad ones included
 	Size     int64  // of the file, when it was opened
 	Sum      uint32 // its checksum then
 	Modified int64  // its time then, in Unix nanoseconds
 	Done     bool   // the file ended here
 	Failure  string // why it did, if it could not be read to its end
+}
+
+const positionVersion = 1
+
+func (p position) check() error {
+	if p.Version <= positionVersion {
+		return nil
+	}
+	return dstream.Permanent(fmt.Errorf("%w: a file's position has version %d, and this release reads up to %d; use a later release",
+		dstream.ErrNewerFormat, p.Version, positionVersion))
 }
 
 // listed is a file as a listing has it.
@@ -102,7 +112,7 @@ func (w *watch) run(ctx context.Context, reached *bool) error {
 
 func (w *watch) wants(name string) bool {
 	node, nodes := w.feed.Node()
-	if int64(crc32.Checksum([]byte(name), castagnoli))%int64(nodes) != int64(node) {
+	if int64(checksum([]byte(name)))%int64(nodes) != int64(node) {
 		return false
 	}
 	const unfinished = "._COPYING_" // as "hdfs dfs -put" names a file until it is whole
@@ -131,6 +141,9 @@ func (w *watch) readAll(ctx context.Context, files []listed) (worked bool, err e
 	for _, file := range files {
 		at := positions[file.name]
 		delete(positions, file.name)
+		if err := at.check(); err != nil {
+			return false, err
+		}
 		if at.Done && at.Size == file.size && at.Modified == file.modified || !w.isSettled(file, before) {
 			continue
 		}
@@ -210,7 +223,7 @@ func (w *watch) resume(file *File, modified int64, at position) (position, error
 	if err != nil {
 		return at, err
 	}
-	start, was := position{Size: file.size, Sum: sum, Modified: modified}, sum
+	start, was := position{Version: positionVersion, Size: file.size, Sum: sum, Modified: modified}, sum
 	if at.Size < file.size {
 		was, err = file.checksum(at.Size)
 	}

@@ -93,6 +93,9 @@ func (s *source[T]) emit(ctx context.Context, feed *dstream.Feed[outcome[T], pos
 }
 
 func (s *source[T]) Reread(ctx context.Context, span dstream.Span[position]) ([]outcome[T], error) {
+	if err := span.To.check(); err != nil {
+		return nil, err
+	}
 	rows, err := s.reread(ctx, span)
 	if errors.Is(err, errChanged) || errors.Is(err, fs.ErrNotExist) {
 		return nil, dstream.Permanent(fmt.Errorf("an unfinished batch needs rows %d to %d of %s: %w; put the file back as it was, "+
