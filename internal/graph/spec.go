@@ -67,6 +67,9 @@ type Edge struct {
 	Type    *raw.Type
 	Mode    Mode
 	Key     *table.Key // of the pairs, for the modes that go by key
+	// Consulted says that the operator only looks things up in From, whose sources therefore have no
+	// say in a later watermark.
+	Consulted bool
 }
 
 // Mode says where an operator needs its input. It is all that an operator says about machines.

@@ -39,7 +39,7 @@ var rules = map[string]string{
 	"dstream/kafka":      "dstream",
 	"dstream/mqtt":       "dstream rdd",
 	"dstream/nats":       "dstream",
-	"dstream/postgres":   "dstream",
+	"dstream/postgres":   "dstream dstream/table",
 	"dstream/monitor":    "dstream",
 	"cmd":                "messages dstream/s3 internal/engine internal/graph internal/journal",
 

@@ -1,0 +1,52 @@
+package relation
+
+import (
+	"context"
+
+	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/graph"
+)
+
+// Map adds the table of what convert makes of each row, which is no row if it returns false. It stores nothing.
+func (t *Table) Map(kind string, row *raw.Type, convert func(to, key, row raw.Ref) bool, f any) *Table {
+	s, spec := shapeOf(t.key, row), graph.Spec{Kind: kind, Inputs: graph.Reading(t.vertex)}
+	spec.RefuseNil(f)
+	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
+		return &mapped{Context: c, reader: c.Parents[0].(reader), from: t.shape, to: s, convert: convert}, nil
+	}
+	return addTable(spec, s)
+}
+
+type mapped struct {
+	*graph.Context
+	reader
+	from, to shape
+	convert  func(to, key, row raw.Ref) bool
+}
+
+// apply converts a row, which may be nil, in the space at to. It returns the result, or nil.
+func (m *mapped) apply(to, key, row raw.Ref) raw.Ref {
+	if row.IsNil() || !m.convert(to, key, row) {
+		return raw.Ref{}
+	}
+	return to
+}
+
+func (m *mapped) Build(b *graph.Batch) (*engine.Data, error) {
+	return engine.Rewrite(m.Op, engine.Counted(m.Op, b.Inputs[0]), m.to.delta, func(int) func(raw.Ref, *engine.Emitter) {
+		first, second := m.to.row.New(), m.to.row.New()
+		return func(delta raw.Ref, out *engine.Emitter) {
+			before, after := m.from.rowsOf(delta)
+			m.to.emit(out, delta, m.apply(first, delta, before), m.apply(second, delta, after))
+		}
+	}), nil
+}
+
+func (m *mapped) find(p int, keys raw.Column, rows raw.Slice) {
+	found, space := m.from.row.Make(keys.Len), m.to.row.New()
+	m.reader.find(p, keys, found)
+	for i := range keys.Len {
+		m.to.row.set(m.to.row.At(rows, i), m.apply(space, keys.At(i), m.from.row.get(m.from.row.At(found, i))))
+	}
+}
