@@ -22,6 +22,7 @@ type clock struct {
 	warned  graph.Time // when records that were set aside were last logged
 
 	sources []*graph.Vertex
+	awaited []*graph.Vertex // these and those of joined tables, for which records may still be held
 	// These are set by later operators.
 	peers   []*clock            // of the streams that this one is joined with
 	closers []func(int64) int64 // each gives the end of the last window that records up to a time are in
@@ -45,21 +46,8 @@ const progressKey = "progress"
 
 func newClock(c *graph.Context, policy watermark.Policy, rejects bool) *clock {
 	own := &clock{Context: c, policy: policy, rejects: rejects, stored: state.Notes[watermark.Progress]{Table: c.Tables["watermark"].(*state.Shared)}}
-	own.findSources(c.Vertex, map[*graph.Vertex]bool{})
+	own.sources, own.awaited = c.Origins(), c.Upstream()
 	return own
-}
-
-func (c *clock) findSources(v *graph.Vertex, visited map[*graph.Vertex]bool) {
-	if visited[v] {
-		return
-	}
-	visited[v] = true
-	if len(v.Inputs) == 0 {
-		c.sources = append(c.sources, v)
-	}
-	for _, edge := range v.Inputs {
-		c.findSources(edge.From, visited)
-	}
 }
 
 // begin takes up a batch whose partitions are at homes.
@@ -68,7 +56,7 @@ func (c *clock) begin(b *graph.Batch, homes []int) {
 	if stored, ok := c.stored.Get(progressKey); ok {
 		c.before = stored
 	}
-	c.ended = b.Final || !slices.ContainsFunc(c.sources, func(v *graph.Vertex) bool { return !slices.Contains(b.Logged.Ended, v.Op.Name) })
+	c.ended = b.Final || !slices.ContainsFunc(c.awaited, func(v *graph.Vertex) bool { return !slices.Contains(b.Logged.Ended, v.Op.Name) })
 	c.ceiling = watermark.Forever
 	if c.rejects {
 		c.ceiling = b.At().UnixNano() + c.policy.Leap
