@@ -106,7 +106,7 @@ func (g *gate) pass(b *graph.Batch) *engine.Data {
 	}
 	released := g.release(records.Type)
 	b.Always(released.Prepare)
-	return engine.Union(released, records)
+	return engine.Union(g.Op, released, records)
 }
 
 // follow adds the partitions that are caught up now, and reports whether any has never been. A busy source
