@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -70,6 +71,13 @@ func (a *Activity) Take() (busy time.Duration, spent map[*Op]time.Duration) {
 	return busy, spent
 }
 
+// Peek returns what Take would, and leaves it to be taken.
+func (a *Activity) Peek() (busy time.Duration, spent map[*Op]time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.busy, maps.Clone(a.spent)
+}
+
 func (a *Activity) begin(t *Task) {
 	if a == nil {
 		return
@@ -104,7 +112,6 @@ func (a *Activity) end(t *Task) {
 		a.spent = map[*Op]time.Duration{}
 	}
 	for _, c := range t.watch.stop() {
-		c.op.Records.Add(int64(c.records))
 		a.spent[a.owner(c.op)] += c.spent
 	}
 }

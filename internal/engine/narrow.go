@@ -58,25 +58,6 @@ func Project(op *Op, d *Data, name string) *Data {
 	})
 }
 
-// Counted returns d, with its records counted as taken in by op.
-func Counted(op *Op, d *Data) *Data {
-	if !d.env.Activity.Timed {
-		return d
-	}
-	return counting(op, d)
-}
-
-func counting(op *Op, d *Data) *Data {
-	out := Narrow(d, d.Type, func(t *Task, p int, emit Emit) error {
-		return d.scan(t, p, func(chunk raw.Slice) error {
-			t.Enter(op, chunk.Len)
-			return emit(chunk)
-		})
-	})
-	out.keyed, out.stored, out.first = d.keyed, d.stored, d.first
-	return out
-}
-
 // chunks returns partition p as a sequence. An error of the scan ends it, and goes to fail.
 // So does a panic in an earlier operator: the loop may be on a goroutine of the user's, where it would
 // end the process, or under the user's recover, where it would pass for the end of the records.
@@ -165,7 +146,7 @@ func glom(op *Op, d *Data, finish func(all raw.Slice) raw.Slice) *Data {
 	typ := d.Type.SliceOf()
 	return Summary(d, typ, func(t *Task, p int, emit Emit) error {
 		t.Enter(op, 0)
-		all, err := counting(op, d).Partition(t, p)
+		all, err := d.Partition(t, p)
 		if err != nil {
 			return err
 		}

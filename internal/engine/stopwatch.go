@@ -26,7 +26,6 @@ type stopwatch struct {
 
 type tally struct {
 	op             *Op
-	records        int
 	timed, skipped int           // visits
 	spent          time.Duration // in the timed ones, until stop
 }
@@ -35,7 +34,7 @@ func newStopwatch(op *Op, elapsed func() time.Duration) *stopwatch {
 	return &stopwatch{elapsed: elapsed, tallies: []tally{{op: op, timed: 1}}}
 }
 
-func (s *stopwatch) enter(op *Op, records int) {
+func (s *stopwatch) enter(op *Op) {
 	i := 0
 	for s.tallies[i].op != op {
 		i++
@@ -44,7 +43,6 @@ func (s *stopwatch) enter(op *Op, records int) {
 		}
 	}
 	c := &s.tallies[i]
-	c.records += records
 	s.visits++
 	if s.visits%samplePeriod < sampledVisits || c.timed < firstVisits || c.spent >= time.Duration(c.timed)*briefVisit {
 		s.lap(i)

@@ -21,17 +21,16 @@ func TestStopwatchSamplesBriefVisitsAndMissesNoLongOne(t *testing.T) {
 		watch := newStopwatch(last, func() time.Duration { readings++; return now })
 		for range chunks {
 			for i, cost := range costs {
-				watch.enter(&ops[i], ChunkSize)
+				watch.enter(&ops[i])
 				now += time.Duration(cost)
 			}
 		}
-		watch.enter(last, 0)
+		watch.enter(last)
 		now += time.Second
 
 		tallies := watch.stop()
 		assert.Equal(t, time.Second, tallies[0].spent)
 		for i, c := range tallies[1:] {
-			assert.Equal(t, chunks*ChunkSize, c.records)
 			assert.InEpsilon(t, chunks*costs[i], int64(c.spent), 0.001)
 		}
 		assert.Less(t, readings, chunks*len(costs)/10)

@@ -14,7 +14,7 @@ import (
 type Op struct {
 	Name string
 	Site fault.Site
-	// Records taken in on all workers, counted while an [Activity] is timed.
+	// Records taken in on all workers, which [Counted] counts while an [Activity] is timed.
 	Records atomic.Int64
 
 	serial uint64
@@ -61,14 +61,14 @@ type Task struct {
 	visits uint
 }
 
-// Enter says that op runs from now on, on that many new records. A panic is laid at its door.
-func (t *Task) Enter(op *Op, records int) {
+// Enter says that op runs from now on. A panic is laid at its door.
+func (t *Task) Enter(op *Op, _ int) {
 	if t.op != op {
 		t.op = op
 		t.seen.Store(op)
 	}
 	if t.watch != nil {
-		t.watch.enter(op, records)
+		t.watch.enter(op)
 	}
 	t.visits++
 	if t.visits%visitsPerCheck == 0 && t.room != nil {

@@ -93,8 +93,9 @@ func Reading(parents ...*Vertex) []Edge {
 	return edges
 }
 
-// Deliver returns the records of an edge where its operator needs them.
+// Deliver returns the records of an edge where its operator needs them. It counts them, so that no operator has to.
 func (e Edge) Deliver(op *engine.Op, d *engine.Data) *engine.Data {
+	d = engine.Counted(op, d)
 	if e.Through != nil {
 		d = e.Through(op, d)
 	}

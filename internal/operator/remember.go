@@ -88,7 +88,7 @@ func (r *remember) publish() {
 func (r *remember) Build(b *graph.Batch) (*engine.Data, error) {
 	in, p := b.Inputs[0], r.past
 	b.Always(func(ctx context.Context) error {
-		records, err := engine.CollectHere(ctx, r.Op, engine.Counted(r.Op, in))
+		records, err := engine.CollectHere(ctx, r.Op, in)
 		if err != nil {
 			return err
 		}

@@ -101,7 +101,7 @@ func Repartition(in *graph.Vertex, n int) *graph.Vertex {
 func Union(all []*graph.Vertex) *graph.Vertex {
 	spec := graph.Spec{Kind: "Union", Type: all[0].Type, Inputs: graph.Reading(all...)}
 	return Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
-		return engine.Counted(c.Op, engine.Union(c.Op, b.Inputs...)), nil
+		return engine.Union(c.Op, b.Inputs...), nil
 	})
 }
 
@@ -110,9 +110,6 @@ func Transform(kind string, typ *raw.Type, build func([]*engine.Data, time.Time)
 	spec := graph.Spec{Kind: kind, Type: typ, Inputs: graph.Reading(parents...)}
 	spec.RefuseNil(f)
 	return Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
-		for i, in := range b.Inputs {
-			b.Inputs[i] = engine.Counted(c.Op, in)
-		}
 		d := build(b.Inputs, b.At())
 		if d == nil {
 			return nil, errors.New("its function returned nil; for no records return rdd.FromSlice of an empty slice")
@@ -125,6 +122,6 @@ func Transform(kind string, typ *raw.Type, build func([]*engine.Data, time.Time)
 func Aside(of *graph.Vertex, port int, kind string, typ *raw.Type) *graph.Vertex {
 	spec := graph.Spec{Kind: kind, Type: typ, Inputs: []graph.Edge{{From: of, Port: port}}}
 	return Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
-		return engine.Counted(c.Op, b.Inputs[0]), nil
+		return b.Inputs[0], nil
 	})
 }

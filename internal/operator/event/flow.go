@@ -111,6 +111,6 @@ func (n narrow) Build(b *graph.Batch) (*engine.Data, error) {
 func Records(in *graph.Vertex) *graph.Vertex {
 	spec := graph.Spec{Kind: "Records", Type: in.Type.Field("Value").Type, Inputs: graph.Reading(in)}
 	return operator.Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
-		return engine.Project(c.Op, engine.Counted(c.Op, b.Inputs[0]), "Value"), nil
+		return engine.Project(c.Op, b.Inputs[0], "Value"), nil
 	})
 }

@@ -36,7 +36,7 @@ type Target struct {
 // WriteTo writes each batch that has records to a target, once.
 func WriteTo(in *graph.Vertex, target Target) *graph.Vertex {
 	spec := graph.Spec{
-		Kind: "WriteTo", Output: true, Inputs: []graph.Edge{{From: in, Through: engine.Counted, Mode: graph.Gather}},
+		Kind: "WriteTo", Output: true, Inputs: []graph.Edge{{From: in, Mode: graph.Gather}},
 		Tables: []state.Spec{state.NotesSpec(graph.LedgerTable, raw.TypeFor[graph.Time]())},
 	}
 	spec.Validate(target.Sink)

@@ -24,11 +24,10 @@ func Foreach(in *graph.Vertex, each func(context.Context, *engine.Data, time.Tim
 	spec := graph.Spec{Kind: "ForeachRDD", Inputs: graph.Reading(in), Sends: []engine.Cargo{{Type: in.Type}}}
 	spec.RefuseNil(f)
 	return output(spec, func(ctx context.Context, c *graph.Context, b *graph.Batch) error {
-		d := engine.Counted(c.Op, b.Inputs[0])
 		if c.Env.Nodes == 1 && c.Env.Hosts() == 1 {
-			return each(ctx, d, b.At())
+			return each(ctx, b.Inputs[0], b.At())
 		}
-		d, err := engine.OnLeaderAlone(ctx, c.Op, d)
+		d, err := engine.OnLeaderAlone(ctx, c.Op, b.Inputs[0])
 		if err != nil || d == nil {
 			return err
 		}

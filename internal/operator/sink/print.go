@@ -38,7 +38,7 @@ const pageSize = 128 << 10
 // render returns the lines to print, in pages. When all records are wanted, the workers share the work.
 func render(ctx context.Context, op *engine.Op, d *engine.Data, n int, appendLines func([]byte, raw.Slice) []byte) ([][]byte, error) {
 	if n > 0 {
-		records, err := engine.Take(ctx, op, engine.Counted(op, d), max(n, n+1)) // one more shows that there are more
+		records, err := engine.Take(ctx, op, d, max(n, n+1)) // one more shows that there are more
 		text := appendLines(nil, d.Type.Cut(records, 0, min(n, records.Len)))
 		if records.Len > n {
 			text = append(text, "...\n"...)
