@@ -17,6 +17,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -41,6 +42,8 @@ type Config struct {
 	Add func(ctx context.Context, runs []string) error
 	// Sync returns once what was added is durable.
 	Sync func(ctx context.Context) error
+	// Refused counts the requests that may be sent again later, and Bad those whose body is at fault.
+	Refused, Bad *atomic.Int64
 }
 
 type handler struct {
@@ -73,7 +76,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch no.status {
 	case http.StatusMethodNotAllowed:
 		w.Header().Set("Allow", http.MethodPost)
+	case http.StatusBadRequest, http.StatusRequestTimeout, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType:
+		h.Bad.Add(1)
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		h.Refused.Add(1)
 		w.Header().Set("Retry-After", strconv.Itoa(max(int(math.Ceil(h.RetryAfter.Seconds())), 1)))
 	}
 	http.Error(w, no.Error(), no.status)

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -28,11 +29,14 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type job struct {
 	added, synced   string
 	addErr, syncErr error
+	refused, bad    *atomic.Int64
 }
 
 func (j *job) config() Config {
+	j.refused, j.bad = new(atomic.Int64), new(atomic.Int64)
 	return Config{
 		MaxBody: 100, MaxLine: 10, RetryAfter: 1500 * time.Millisecond, Logger: slog.New(slog.DiscardHandler),
+		Refused: j.refused, Bad: j.bad,
 		Add: func(_ context.Context, runs []string) error {
 			if j.addErr == nil {
 				j.added += strings.Join(runs, "")
@@ -122,6 +126,8 @@ func TestARefusalNamesItsCauseAndTakesNothing(t *testing.T) {
 		require.Contains(t, w.Body.String(), c.cause)
 		require.Empty(t, w.Header().Get("Retry-After"))
 		require.Empty(t, j.added, c.cause)
+		require.Equal(t, c.status == 400 || c.status > 405, j.bad.Load() == 1, c.cause)
+		require.Zero(t, j.refused.Load(), c.cause)
 	}
 }
 
@@ -138,6 +144,7 @@ func TestOnlyLinesThatWereNotTakenAreAskedForAgain(t *testing.T) {
 		w := answer(newHandler(c.job.config()), post("a\n"))
 		require.Equal(t, c.status, w.Code)
 		require.Equal(t, c.retryAfter, w.Header().Get("Retry-After"))
+		require.Equal(t, c.retryAfter != "", c.job.refused.Load() == 1)
 	}
 }
 

@@ -47,6 +47,7 @@ func (h *HTTP) listen(in *input) (*httpsource.Server, error) {
 	lifetime := in.outside.Lifetime
 	server, err := httpsource.Listen(lifetime, h.Address, httpsource.Config{
 		MaxBody: h.MaxBody, MaxLine: h.MaxLine, RetryAfter: in.Terms().Interval, Logger: in.logger(), Sync: in.buffer.Sync,
+		Refused: in.Counters.Counter("refused_pushes"), Bad: in.Counters.Counter("bad_requests"),
 		Add: func(ctx context.Context, runs []string) error {
 			return in.buffer.Add(ctx, in.format.Load(raw.Erase(runs)), intake.Refuse)
 		},

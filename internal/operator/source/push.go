@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/graph"
@@ -24,6 +25,8 @@ type Pusher struct {
 	mu     sync.Mutex
 	buffer *intake.Buffer // of the latest epoch; nil before the first
 	opened chan struct{}  // closed when buffer is replaced
+
+	refused atomic.Pointer[atomic.Int64] // nil before the first epoch
 }
 
 // Push adds a stream that the host program feeds.
@@ -31,6 +34,7 @@ func Push(b *graph.Builder, typ *raw.Type, s Settings, ended func() <-chan struc
 	p := &Pusher{format: intake.Records(typ), ended: ended, several: b.Clustered, opened: make(chan struct{})}
 	p.closed, p.close = context.WithCancel(context.Background())
 	return add(b, graph.Spec{Kind: "Push", Source: &graph.Source{Everywhere: true}}, p.format, s, func(in *input) graph.Operator {
+		p.refused.Store(in.Counters.Counter("refused_pushes"))
 		in.read, in.opened = p.await, func() error {
 			p.mu.Lock()
 			defer p.mu.Unlock()
@@ -57,6 +61,14 @@ func (p *Pusher) Close() { p.close() }
 
 // Push adds records and waits until they are logged. Without wait, it waits for nothing else.
 func (p *Pusher) Push(ctx context.Context, records raw.Slice, wait bool) error {
+	err := p.push(ctx, records, wait)
+	if refused := p.refused.Load(); refused != nil && (errors.Is(err, intake.ErrFull) || errors.Is(err, intake.ErrNotRunning)) {
+		refused.Add(1)
+	}
+	return err
+}
+
+func (p *Pusher) push(ctx context.Context, records raw.Slice, wait bool) error {
 	for ctx.Err() == nil {
 		p.mu.Lock()
 		buffer, opened := p.buffer, p.opened
