@@ -16,12 +16,13 @@ type EventKind string
 // The kinds, with the fields that each sets besides Kind and Time.
 const (
 	RestoreStarted    EventKind = "restore started"    // Bytes; only with a checkpoint
-	RestoreCompleted  EventKind = "restore completed"  // Bytes, Duration
+	RestoreCompleted  EventKind = "restore completed"  // Bytes, Duration, the Batch restored, and Records to replay
 	ReceiverStarted   EventKind = "receiver started"   // Operator; of any source, and after each failure too
 	ReceiverStopped   EventKind = "receiver stopped"   // Operator, and Err if it failed
 	BatchStarted      EventKind = "batch started"      // Batch, Records, Bytes, Delay
 	OutputCompleted   EventKind = "output completed"   // Batch, Operator, Duration, and Err if it failed
 	Retrying          EventKind = "retrying"           // Batch, Operator, Err; of a sink, or a source's Reread
+	TimeSpent         EventKind = "time spent"         // Batch, Operator, Duration; of each that took 5% of a batch
 	BatchCompleted    EventKind = "batch completed"    // as BatchStarted, Duration, and Err and Operator if it failed
 	CheckpointWritten EventKind = "checkpoint written" // Batch, Bytes of state, Duration
 	JobEnded          EventKind = "job ended"          // Err if it failed, and Operator if one was the cause

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/redact"
 	"github.com/millrace/millrace/internal/worker"
@@ -19,6 +20,9 @@ func (w *watcher) BatchStarted(b *worker.Batch) {
 	defer w.mu.Unlock()
 	w.batch = w.emit(e)
 	w.status.Batch, w.status.BatchStarted = e.Batch, w.batch.Time
+	for _, op := range w.operators {
+		op.before = op.status.Spent
+	}
 }
 
 func (w *watcher) Supplied(v *graph.Vertex, records int64) {
@@ -45,7 +49,10 @@ func (w *watcher) StepEnded(err error) {
 	step := w.step
 	w.step = watchedStep{}
 	took := w.clock.Now().Sub(step.started)
-	w.share(took, step.operator)
+	busy, spent := w.worker.Env.Activity.Take()
+	for op, d := range w.share(took, busy, spent, step.owners()) {
+		op.status.Spent += d
+	}
 	if step.job && step.operator != nil {
 		w.emit(Event{Kind: OutputCompleted, Batch: w.batch.Batch, Operator: step.operator.status.Name, Duration: took, Err: err})
 	}
@@ -54,13 +61,13 @@ func (w *watcher) StepEnded(err error) {
 	}
 }
 
-// share divides a step's time, so that a wait for a sink and work on many cores can be compared. The
-// time in which tasks ran goes to their operators, in proportion, and the rest to the step's own.
-func (w *watcher) share(took time.Duration, own *watchedOperator) {
-	busy, spent := w.worker.Env.Activity.Take()
+// share divides a step's time, so that a wait for a sink and work on many cores can be compared. The time
+// in which tasks were busy goes to their operators, in proportion to what they spent, and the rest to others.
+func (w *watcher) share(took, busy time.Duration, spent map[*engine.Op]time.Duration, others []*watchedOperator) map[*watchedOperator]time.Duration {
+	shares := map[*watchedOperator]time.Duration{}
 	busy = min(busy, took)
-	if own != nil {
-		own.status.Spent += took - busy
+	for _, op := range others {
+		shares[op] += (took - busy) / time.Duration(len(others))
 	}
 	var all time.Duration
 	for _, d := range spent {
@@ -68,9 +75,27 @@ func (w *watcher) share(took time.Duration, own *watchedOperator) {
 	}
 	for op, d := range spent {
 		if watched := w.byOp[op]; watched != nil && d > 0 {
-			watched.status.Spent += time.Duration(float64(busy) * float64(d) / float64(all))
+			shares[watched] += time.Duration(float64(busy) * float64(d) / float64(all))
 		}
 	}
+	return shares
+}
+
+// spentInBatch estimates each operator's time in the running batch. A task that has yet to end has not
+// said where it has been, so its time goes to the operator that it is in.
+func (w *watcher) spentInBatch(now time.Time, running []*watchedOperator) map[*watchedOperator]time.Duration {
+	if w.status.BatchStarted.IsZero() {
+		return nil
+	}
+	shares := map[*watchedOperator]time.Duration{}
+	if !w.step.started.IsZero() {
+		busy, spent := w.worker.Env.Activity.Peek()
+		shares = w.share(now.Sub(w.step.started), busy, spent, running)
+	}
+	for _, op := range w.operators {
+		shares[op] += op.status.Spent - op.before
+	}
+	return shares
 }
 
 func (w *watcher) BatchCompleted(b *worker.Batch) {
@@ -100,5 +125,10 @@ func (w *watcher) endBatch(err error) {
 	e := w.batch
 	e.Kind, e.Duration, e.Err, e.Operator = BatchCompleted, w.clock.Now().Sub(e.Time), err, w.culprit(err)
 	w.status.Batch, w.status.BatchStarted = time.Time{}, time.Time{}
+	for _, op := range w.operators {
+		if spent := op.status.Spent - op.before; spent > 0 && spent >= e.Duration/20 {
+			w.emit(Event{Kind: TimeSpent, Batch: e.Batch, Operator: op.status.Name, Duration: spent})
+		}
+	}
 	w.emit(e)
 }

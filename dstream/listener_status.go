@@ -57,6 +57,8 @@ type Status struct {
 
 	// Measures has the figures that belong to no operator, in the order of their names.
 	Measures []Measure
+	// Counters has those of [Context.Counter], likewise.
+	Counters []Measure
 
 	// Operators has the sources, operators and outputs that run, parents first. It is empty before Start.
 	Operators []OperatorStatus
@@ -70,11 +72,13 @@ type OperatorStatus struct {
 	Parents        []string
 	Source, Output bool
 
-	// Records is how many it has taken in, and for a source how many completed batches took from it.
+	// Records is how many it has read of its parents, and for a source how many completed batches took from it.
 	Records int64
 	// Spent is its share of the batches' processing time. Running says that a batch is in it now.
 	Spent   time.Duration
 	Running bool
+	// SpentInBatch is an estimate of its share of the batch that is running.
+	SpentInBatch time.Duration
 	// StateSize is the keys and records that it held after the last batch.
 	StateSize int64
 	// These are its part of [Stats].
@@ -96,6 +100,8 @@ type OperatorStatus struct {
 	// which is empty if there is only one, of the source HeldBy.
 	Watermark               time.Time
 	HeldBy, HeldByPartition string
+	// Unheld is where the watermark would be if it waited for no partition.
+	Unheld time.Time
 }
 
 // Measure is a named figure of a job or of an operator. Later releases may add names.
@@ -113,7 +119,7 @@ func measures(from *graph.Measures) (all []Measure) {
 }
 
 func (w *watcher) snapshot() Status {
-	stats := w.job.Stats()
+	stats, meters := w.job.Stats(), w.job.job().Meters()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	s := w.status
@@ -125,16 +131,19 @@ func (w *watcher) snapshot() Status {
 	if s.Phase == Running {
 		s.Holding = w.worker.Holding()
 	}
-	if meters := w.job.job().Meters(); meters != nil {
+	s.Counters = measures(w.job.job().Counters())
+	if meters != nil {
 		s.Measures = measures(&meters.Measures)
 	}
 	if len(w.checkpoints) > 0 {
 		s.CheckpointStarted = w.checkpoints[0].Time
 	}
 	running := w.running()
+	inBatch := w.spentInBatch(s.Time, running)
 	for _, op := range w.operators {
 		status := op.snapshot(s.Time)
 		status.Running = s.Phase == Running && slices.Contains(running, op)
+		status.SpentInBatch = inBatch[op]
 		s.Operators = append(s.Operators, status)
 	}
 	return s
@@ -150,8 +159,8 @@ func (w *watcher) running() (ops []*watchedOperator) {
 			ops = append(ops, watched)
 		}
 	}
-	if len(ops) == 0 && w.step.operator != nil {
-		ops = append(ops, w.step.operator)
+	if len(ops) == 0 {
+		return w.step.owners()
 	}
 	return ops
 }
@@ -161,7 +170,8 @@ type watchedOperator struct {
 	vertex   *graph.Vertex
 	counters *graph.Counters
 	status   OperatorStatus
-	down     bool // its source waits to be started again
+	before   time.Duration // what it had spent when the running batch began
+	down     bool          // its source waits to be started again
 	// A source says nothing when it works again, so one that has stayed up until then counts as recovered.
 	recovers time.Time
 }
@@ -177,6 +187,7 @@ func (op *watchedOperator) snapshot(now time.Time) OperatorStatus {
 	s.Failing = s.Failing && (op.recovers.IsZero() || now.Before(op.recovers))
 	if mark := c.Watermark.Load(); mark != nil {
 		s.Watermark, s.HeldBy, s.HeldByPartition = mark.Time, redact.Text(mark.HeldBy.Stream), redact.Text(mark.HeldBy.Partition)
+		s.Unheld = mark.Unheld
 	}
 	return s
 }

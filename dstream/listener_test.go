@@ -1,9 +1,11 @@
 package dstream_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"log/slog"
 	"runtime"
@@ -100,6 +102,30 @@ func TestListenerStatusDescribesTheGraph(t *testing.T) {
 	assert.Contains(t, second.Site, "listener_test.go:")
 	assert.EqualValues(t, 2, statusOf(t, l, "totals").StateSize)
 	require.NoError(t, p.Close())
+}
+
+func TestListenerStatusCountsEachRecordOnce(t *testing.T) {
+	p := streamtest.New(time.Second, dstream.WithWorkers(2), dstream.WithStdout(io.Discard))
+	in := streamtest.Batches(p, []int{1, 2, 3, 4, 5}, []int{6, 7}).Named("in")
+	both := in.Union(in.Filter(func(n int) bool { return n%2 == 0 }))
+	dstream.Transform(both, func(r *rdd.RDD[int], _ time.Time) *rdd.RDD[int] { return r.SortFunc(cmp.Compare) }).Print(2)
+	both.Count().WriteTo(&refusingSink{errs: []error{errors.New("down"), nil, nil}})
+	dstream.Map(in, func(n int) int { return n }).ForeachRDD(func(ctx context.Context, r *rdd.RDD[int], _ time.Time) error {
+		_, first := r.Count(ctx)
+		_, second := r.Collect(ctx)
+		return errors.Join(first, second)
+	})
+	l := p.Context().Listen(nil)
+	require.NoError(t, p.Run(2))
+
+	got := map[string]int64{}
+	for _, op := range l.Status().Operators {
+		got[op.Name] = op.Records
+	}
+	assert.Equal(t, map[string]int64{
+		"in": 7, "Filter": 7, "Union": 10, "Transform": 10, "Count": 10, "WriteTo": 2, "Map": 7, "ForeachRDD": 7,
+		"Print": 6, // it reads one more than it prints, to tell whether there are more
+	}, got)
 }
 
 func TestListenerStatusShowsWhereABatchIsStuck(t *testing.T) {

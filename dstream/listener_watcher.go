@@ -41,6 +41,14 @@ type watchedStep struct {
 	started  time.Time
 }
 
+// owners returns the step's operator, if it has one.
+func (s watchedStep) owners() []*watchedOperator {
+	if s.operator == nil {
+		return nil
+	}
+	return []*watchedOperator{s.operator}
+}
+
 func newWatcher(c *Context) *watcher {
 	s, terms := c.job().Settings(), c.builder().Terms
 	return &watcher{job: c, clock: s.Clock, status: Status{
@@ -171,7 +179,13 @@ func (w *watcher) Running() {
 	w.enter(Running)
 	w.status.Restored = 1
 	if w.status.Durable {
-		w.emit(Event{Kind: RestoreCompleted, Bytes: w.restore.Bytes, Duration: w.clock.Now().Sub(w.restore.Time)})
+		e := Event{Kind: RestoreCompleted, Batch: w.status.Checkpoint, Bytes: w.restore.Bytes, Duration: w.clock.Now().Sub(w.restore.Time)}
+		for _, batch := range w.worker.Plan.Batches {
+			for _, block := range batch.Blocks {
+				e.Records += block.Records
+			}
+		}
+		w.emit(e)
 	}
 }
 

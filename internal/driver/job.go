@@ -46,8 +46,9 @@ type Config struct {
 // Job is a graph with the state of its running. It is what a dstream.Context is. Its fields are not
 // exported, so that they do not show in that type.
 type Job struct {
-	cfg     Config
-	builder *graph.Builder
+	cfg      Config
+	builder  *graph.Builder
+	counters counters
 
 	mu       sync.Mutex
 	life     *life

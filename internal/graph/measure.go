@@ -45,6 +45,20 @@ func (m *Measures) figure(name string, gauge bool) *atomic.Int64 {
 	return &m.byName[name].value
 }
 
+// Len returns the number of figures.
+func (m *Measures) Len() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.byName)
+}
+
+// Has reports whether there is a figure of that name.
+func (m *Measures) Has(name string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.byName[name] != nil
+}
+
 // Read returns every figure, in the order of the names.
 func (m *Measures) Read() (all []Measure) {
 	m.mu.Lock()

@@ -96,6 +96,7 @@ type Counters struct {
 type Watermark struct {
 	Time   time.Time
 	HeldBy engine.Origin
+	Unheld time.Time // where it would be if it waited for no partition; zero before the first record
 }
 
 // Moment is a batch's place in time. But for CatchingUp, it follows from what was logged.

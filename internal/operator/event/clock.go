@@ -136,7 +136,11 @@ func (c *clock) step(now graph.Moment, open []messages.PartitionStatus, runs []w
 	}
 	c.marks.after, c.marks.latest = step.Mark, step.High
 	if step.Mark != watermark.Never || !step.Idle {
-		c.Counters.Watermark.Store(&graph.Watermark{Time: markTime(step.Mark), HeldBy: step.HeldBy})
+		mark := &graph.Watermark{Time: markTime(step.Mark), HeldBy: step.HeldBy}
+		if step.High != watermark.Never {
+			mark.Unheld = markTime(step.High - c.policy.Lateness)
+		}
+		c.Counters.Watermark.Store(mark)
 	}
 	if c.ended {
 		// A later run may find more input. Only what falls in a window that closes now is late then.
