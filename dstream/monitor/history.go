@@ -21,9 +21,12 @@ type history struct {
 	running          *batch
 	latest, troubled []batch // oldest first
 	lastBatch        time.Time
+	lastEnd          time.Time     // when that batch completed
 	checkpoint       dstream.Event // the last CheckpointWritten
+	restore          dstream.Event // the last RestoreCompleted that found something
 	totals           totals
-	samples          []sample // oldest first
+	samples          []sample        // oldest first
+	marks            map[string]mark // by operator
 }
 
 type batch struct {
@@ -33,10 +36,17 @@ type batch struct {
 	Delay    float64  `json:"delaySeconds"`
 	Duration float64  `json:"durationSeconds"`
 	Outputs  []output `json:"outputs,omitempty"`
+	Spent    []spent  `json:"operators,omitempty"` // the most first
 	Error    string   `json:"error,omitempty"`
 }
 
-// output is an output's part in a batch, or a source's if it had to retry.
+// spent is an operator's own time in a batch.
+type spent struct {
+	Name     string  `json:"name"`
+	Duration float64 `json:"durationSeconds"`
+}
+
+// output is an output's job in a batch, with the work that it set off, or another operator's retries.
 type output struct {
 	Name     string  `json:"name"`
 	Duration float64 `json:"durationSeconds"`
@@ -46,7 +56,7 @@ type output struct {
 
 func newHistory(interval time.Duration) *history {
 	step := max(interval, time.Second)
-	return &history{interval: interval, fine: series{step: step}, coarse: series{step: coarseSteps * step}}
+	return &history{interval: interval, fine: series{step: step}, coarse: series{step: coarseSteps * step}, marks: map[string]mark{}}
 }
 
 // add takes in an event. It calls status about once a second at most.
@@ -60,6 +70,9 @@ func (h *history) add(e dstream.Event, status func() dstream.Status) {
 	case dstream.OutputCompleted:
 		o := h.batchOf(e).output(e.Operator)
 		o.Duration, o.Error = o.Duration+e.Duration.Seconds(), cmp.Or(errorText(e.Err), o.Error)
+	case dstream.TimeSpent:
+		b := h.batchOf(e)
+		b.Spent = append(b.Spent, spent{e.Operator, e.Duration.Seconds()})
 	case dstream.BatchCompleted:
 		h.list(e)
 		if e.Err == nil {
@@ -69,6 +82,10 @@ func (h *history) add(e dstream.Event, status func() dstream.Status) {
 		h.checkpoint = e
 	case dstream.RestoreCompleted:
 		h.lastBatch, h.samples = time.Time{}, nil // the time that the job was down says nothing of its pace
+		clear(h.marks)
+		if !e.Batch.IsZero() || e.Records > 0 {
+			h.restore = e
+		}
 	}
 }
 
@@ -88,9 +105,14 @@ func (b *batch) output(name string) *output {
 	return &b.Outputs[at]
 }
 
+func (b *batch) sortSpent() {
+	slices.SortStableFunc(b.Spent, func(x, y spent) int { return cmp.Compare(y.Duration, x.Duration) })
+}
+
 func (h *history) list(e dstream.Event) {
 	b := *h.batchOf(e)
 	b.Records, b.Bytes, b.Delay, b.Duration, b.Error = e.Records, e.Bytes, e.Delay.Seconds(), e.Duration.Seconds(), errorText(e.Err)
+	b.sortSpent()
 	h.running, h.latest = nil, push(h.latest, b, keptBatches)
 	if e.Err != nil || e.Duration > h.interval || slices.ContainsFunc(b.Outputs, func(o output) bool { return o.Error != "" }) {
 		h.troubled = push(h.troubled, b, keptBatches)
@@ -99,10 +121,13 @@ func (h *history) list(e dstream.Event) {
 
 func (h *history) measure(e dstream.Event, status func() dstream.Status) {
 	one := totals{batches: 1, records: e.Records, covered: h.interval, delay: e.Delay, duration: e.Duration}
+	one.overrun = max(e.Duration-h.interval, 0)
 	if !h.lastBatch.IsZero() {
 		one.covered = max(e.Batch.Sub(h.lastBatch), h.interval)
+		began, due := e.Time.Add(-e.Duration), h.lastBatch.Add(h.interval)
+		one.between = max(min(began.Sub(due), began.Sub(h.lastEnd)), 0)
 	}
-	h.lastBatch = e.Batch
+	h.lastBatch, h.lastEnd = e.Batch, e.Time
 	h.fine.add(e.Batch, one)
 	h.coarse.add(e.Batch, one)
 	h.totals = h.totals.plus(one)
@@ -122,14 +147,22 @@ type totals struct {
 	batches, records int64
 	covered          time.Duration // the batch time that they took their input from, skipped ticks included
 	delay, duration  time.Duration
+	overrun          time.Duration // the part of duration that was past the interval
+	between          time.Duration // in which a batch was due and none ran
 }
 
 func (t totals) plus(u totals) totals {
-	return totals{t.batches + u.batches, t.records + u.records, t.covered + u.covered, t.delay + u.delay, t.duration + u.duration}
+	return totals{
+		t.batches + u.batches, t.records + u.records, t.covered + u.covered,
+		t.delay + u.delay, t.duration + u.duration, t.overrun + u.overrun, t.between + u.between,
+	}
 }
 
 func (t totals) minus(u totals) totals {
-	return totals{t.batches - u.batches, t.records - u.records, t.covered - u.covered, t.delay - u.delay, t.duration - u.duration}
+	return totals{
+		t.batches - u.batches, t.records - u.records, t.covered - u.covered,
+		t.delay - u.delay, t.duration - u.duration, t.overrun - u.overrun, t.between - u.between,
+	}
 }
 
 // rate returns the records a second.

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -37,6 +38,7 @@ func (m metric[T]) collect(out chan<- prometheus.Metric, from T, labels ...strin
 var (
 	stateDesc  = describe("job_state", "1 for the state that the job is in, and 0 for the others.", "state")
 	missedDesc = describe("monitor_missed_events_total", "Events that the monitor was too slow for, and that its histograms lack.")
+	customDesc = describe("custom_total", "A counter of the program's own.", "name")
 )
 
 var jobMetrics = []metric[dstream.Status]{
@@ -50,6 +52,8 @@ var jobMetrics = []metric[dstream.Status]{
 		func(s dstream.Status) (float64, bool) { return float64(s.Buffered), true }},
 	{describe("budget_limit_bytes", "The byte budget."), gauge,
 		func(s dstream.Status) (float64, bool) { return float64(s.Budget), true }},
+	{describe("input_held", "1 while input is being held back."), gauge,
+		func(s dstream.Status) (float64, bool) { return indicator(s.Holding != ""), true }},
 	{describe("checkpoint_age_seconds", "Time since the last batch that the checkpoint holds."), gauge,
 		func(s dstream.Status) (float64, bool) {
 			return max(s.Time.Sub(s.Checkpoint).Seconds(), 0), !s.Checkpoint.IsZero()
@@ -83,10 +87,13 @@ var operatorMetrics = []metric[dstream.OperatorStatus]{
 	{describe("watermark_timestamp_seconds", "How far event time has come.", "operator"), gauge,
 		func(op dstream.OperatorStatus) (float64, bool) { return timestamp(op.Watermark) }},
 	{describe("restarts_total", "Failures of the source or sink that were tried again.", "operator"), counter,
-		func(op dstream.OperatorStatus) (float64, bool) { return float64(op.Restarts), op.Source || op.Output }},
+		func(op dstream.OperatorStatus) (float64, bool) { return float64(op.Restarts), mayFail(op) }},
 	{describe("operator_failing", "1 while the source or sink has yet to recover from a failure.", "operator"), gauge,
-		func(op dstream.OperatorStatus) (float64, bool) { return indicator(op.Failing), op.Source || op.Output }},
+		func(op dstream.OperatorStatus) (float64, bool) { return indicator(op.Failing), mayFail(op) }},
 }
+
+// mayFail reports whether an operator is known to talk to a system outside the job.
+func mayFail(op dstream.OperatorStatus) bool { return op.Source || op.Output || op.Restarts > 0 }
 
 func timestamp(t time.Time) (float64, bool) { return float64(t.UnixMilli()) / 1000, !t.IsZero() }
 
@@ -101,10 +108,11 @@ func indicator(b bool) float64 {
 func (m *Monitor) Describe(out chan<- *prometheus.Desc) {
 	out <- stateDesc
 	out <- missedDesc
-	for _, metric := range jobMetrics {
+	out <- customDesc
+	for _, metric := range slices.Concat(jobMetrics, jobMeasures) {
 		out <- metric.desc
 	}
-	for _, metric := range operatorMetrics {
+	for _, metric := range slices.Concat(operatorMetrics, operatorMeasures) {
 		out <- metric.desc
 	}
 	for _, histogram := range m.timings.all() {
@@ -120,13 +128,16 @@ func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(stateDesc, gauge, indicator(s == verdict.State), string(s))
 	}
 	out <- prometheus.MustNewConstMetric(missedDesc, counter, float64(m.listener.Missed()))
-	for _, metric := range jobMetrics {
+	for _, metric := range slices.Concat(jobMetrics, jobMeasures) {
 		metric.collect(out, status)
 	}
-	for _, metric := range operatorMetrics {
+	for _, metric := range slices.Concat(operatorMetrics, operatorMeasures) {
 		for _, op := range status.Operators {
 			metric.collect(out, op, op.Name)
 		}
+	}
+	for _, c := range status.Counters {
+		out <- prometheus.MustNewConstMetric(customDesc, counter, float64(c.Value), c.Name)
 	}
 	for _, histogram := range m.timings.all() {
 		histogram.Collect(out)
@@ -135,8 +146,8 @@ func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 
 // timings are the metrics that come from events.
 type timings struct {
-	delay, batch, checkpoint prometheus.Histogram
-	output                   *prometheus.HistogramVec
+	delay, batch, checkpoint, restore prometheus.Histogram
+	output                            *prometheus.HistogramVec
 }
 
 func newTimings() timings {
@@ -148,12 +159,13 @@ func newTimings() timings {
 		delay:      prometheus.NewHistogram(options("batch_delay_seconds", "Time from when a batch was due to its start.")),
 		batch:      prometheus.NewHistogram(options("batch_duration_seconds", "Processing time of a batch.")),
 		checkpoint: prometheus.NewHistogram(options("checkpoint_duration_seconds", "Time to encode and store a checkpoint.")),
+		restore:    prometheus.NewHistogram(options("restore_duration_seconds", "Time to load the checkpoint, at a start or a change of members.")),
 		output:     prometheus.NewHistogramVec(options("output_duration_seconds", "Time of an output in a batch, with the work that it set off."), []string{"operator"}),
 	}
 }
 
 func (t timings) all() []prometheus.Collector {
-	return []prometheus.Collector{t.delay, t.batch, t.checkpoint, t.output}
+	return []prometheus.Collector{t.delay, t.batch, t.checkpoint, t.restore, t.output}
 }
 
 func (t timings) observe(e dstream.Event) {
@@ -163,6 +175,8 @@ func (t timings) observe(e dstream.Event) {
 		t.batch.Observe(e.Duration.Seconds())
 	case dstream.OutputCompleted:
 		t.output.WithLabelValues(e.Operator).Observe(e.Duration.Seconds())
+	case dstream.RestoreCompleted:
+		t.restore.Observe(e.Duration.Seconds())
 	case dstream.CheckpointWritten:
 		t.checkpoint.Observe(e.Duration.Seconds())
 	}

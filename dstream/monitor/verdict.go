@@ -3,10 +3,7 @@ package monitor
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/millrace/millrace/dstream"
 )
@@ -44,9 +41,9 @@ func judge(s dstream.Status, t trend) verdict {
 	case s.Phase == dstream.Ended && s.Err == nil:
 		return verdict{stopped, "Stopped", "The job ended without an error.", ""}
 	case s.Phase == dstream.Ended && s.Culprit == "":
-		return verdict{failed, "Failed", firstLine(s.Err), ""}
+		return verdict{failed, "Failed", brief(s.Err), ""}
 	case s.Phase == dstream.Ended:
-		return verdict{failed, "Failed in " + s.Culprit, firstLine(s.Err), s.Culprit}
+		return verdict{failed, "Failed in " + s.Culprit, brief(s.Err), s.Culprit}
 	case s.Phase == dstream.Restoring && s.Durable:
 		return verdict{restoring, fmt.Sprintf("Restoring the checkpoint: %.0f%%", 100*s.Restored), "", ""}
 	case s.Phase != dstream.Running:
@@ -58,23 +55,47 @@ func judge(s dstream.Status, t trend) verdict {
 	if s.Replaying > 0 {
 		return verdict{restoring, "Replaying the log", fmt.Sprintf("Batches left: %d.", s.Replaying), ""}
 	}
-	if t.batches == 0 {
-		return verdict{keepingUp, "Running", "Waiting for the first batches.", ""}
+	for _, check := range slowdowns {
+		if v, ok := check(s, t); ok {
+			return v
+		}
 	}
-	return pace(s, t)
+	switch {
+	case t.batches == 0:
+		return verdict{keepingUp, "Running", "Waiting for the first batches.", ""}
+	case s.Holding != "":
+		return verdict{keepingUp, "Running, with input held back", timing(s, t) + ".", ""}
+	}
+	return verdict{keepingUp, "Keeping up", timing(s, t) + ".", ""}
+}
+
+// flows reports whether records pass through a job that has this verdict.
+func (v verdict) flows(s dstream.Status) bool {
+	return s.Phase == dstream.Running && v.State != stalled
+}
+
+// blocker returns a failing operator that keeps all records from flowing. A source does so only if no
+// other delivers, or in a replay, which has to read it again.
+func blocker(s dstream.Status) (dstream.OperatorStatus, bool) {
+	delivering := slices.ContainsFunc(s.Operators, func(op dstream.OperatorStatus) bool { return op.Source && !op.Failing && !op.Finished })
+	for _, op := range slices.Backward(s.Operators) {
+		if op.Failing && (!op.Source || !delivering || s.Replaying > 0) {
+			return op, true
+		}
+	}
+	return dstream.OperatorStatus{}, false
 }
 
 func stall(s dstream.Status) (verdict, bool) {
-	if at := slices.IndexFunc(s.Operators, func(op dstream.OperatorStatus) bool { return op.Failing }); at >= 0 {
-		op := s.Operators[at]
-		return verdict{stalled, "Stalled on " + op.Name + ", which keeps failing", firstLine(op.Err), op.Name}, true
+	if op, ok := blocker(s); ok {
+		return verdict{stalled, "Stalled on " + op.Name + ", which keeps failing", brief(op.Err), op.Name}, true
 	}
 	patience := max(stallIntervals*s.Interval, stallTime)
 	if !s.BatchStarted.IsZero() {
 		took := s.Time.Sub(s.BatchStarted)
 		v := verdict{stalled, "Stalled in a batch", fmt.Sprintf("One batch has run for %v, against an interval of %v.", round(took), s.Interval), ""}
-		if at := slices.IndexFunc(s.Operators, func(op dstream.OperatorStatus) bool { return op.Running }); at >= 0 {
-			v.Summary, v.Operator = "Stalled on "+s.Operators[at].Name, s.Operators[at].Name
+		if op := s.Operators[halted(s).busiest()]; op.SpentInBatch >= took/3 {
+			v.Summary, v.Operator = "Stalled on "+op.Name, op.Name
 		}
 		return v, took > patience
 	}
@@ -84,64 +105,4 @@ func stall(s dstream.Status) (verdict, bool) {
 		v.Summary = "Stalled on the checkpoint's storage"
 	}
 	return v, idle > patience
-}
-
-// pace judges a job whose batches complete.
-func pace(s dstream.Status, t trend) verdict {
-	duration, delay := t.mean(t.duration), t.mean(t.delay)
-	timing := fmt.Sprintf("Batches take %v of the %v interval", round(duration), s.Interval)
-	if duration >= s.Interval {
-		most := 0
-		for i, op := range t.operators {
-			if op.share > t.operators[most].share {
-				most = i
-			}
-		}
-		name := s.Operators[most].Name
-		return verdict{slowed, "Slowed by " + name, fmt.Sprintf("Batches take %v, against an interval of %v, and spend %.0f%% of it there.",
-			round(duration), s.Interval, 100*t.operators[most].share), name}
-	}
-	if s.BudgetLimited {
-		return verdict{slowed, "Slowed by the memory budget", fmt.Sprintf("%s, but input waits for room in %s; see WithMemory and WithSpill.",
-			timing, humanize.IBytes(uint64(s.Budget))), ""}
-	}
-	if at := slices.IndexFunc(t.operators, func(op operatorTrend) bool { return op.lagging }); at >= 0 {
-		op := s.Operators[at]
-		return verdict{slowed, "Slowed by " + op.Name, fmt.Sprintf("%s, but the source's lag has grown to %s.", timing, humanize.Comma(op.Lag)), op.Name}
-	}
-	if skips := t.mean(t.covered) > s.Interval*3/2; skips || delay > s.Interval {
-		if t.checkpoint > s.Interval {
-			return verdict{slowed, "Slowed by checkpoints", fmt.Sprintf("%s, but the last checkpoint took %v.", timing, round(t.checkpoint)), ""}
-		}
-		return verdict{slowed, "Slowed between batches", fmt.Sprintf("%s, but begin every %v and %v late.", timing, round(t.mean(t.covered)), round(delay)), ""}
-	}
-	return verdict{keepingUp, "Keeping up", timing + ".", ""}
-}
-
-// round keeps three digits, and whole seconds from 100 on.
-func round(d time.Duration) time.Duration {
-	unit := time.Microsecond
-	for unit < time.Second && d >= 1000*unit {
-		unit *= 10
-	}
-	return d.Round(unit)
-}
-
-func firstLine(err error) string {
-	line, _, _ := strings.Cut(errorText(err), "\n")
-	return line
-}
-
-// maxError is how many bytes of an error's text are kept.
-const maxError = 4 << 10
-
-func errorText(err error) string {
-	if err == nil {
-		return ""
-	}
-	text := err.Error()
-	if len(text) > maxError {
-		return text[:maxError] + "…"
-	}
-	return text
 }

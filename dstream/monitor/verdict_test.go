@@ -14,7 +14,8 @@ import (
 // script feeds a history the batches of a job with a source and an output.
 type script struct {
 	*history
-	status dstream.Status
+	status  dstream.Status
+	records int64 // in each batch
 }
 
 func newScript(interval time.Duration) *script {
@@ -22,16 +23,17 @@ func newScript(interval time.Duration) *script {
 	return &script{newHistory(interval), dstream.Status{
 		Time: start, Since: start, Phase: dstream.Running, Interval: interval, Budget: 1 << 20,
 		Operators: []dstream.OperatorStatus{{Name: "in", Source: true}, {Name: "out", Output: true}},
-	}}
+	}, 10}
 }
 
-// batches runs n batches of 10 records, one every gap, that each spend took in operator op.
+// batches runs n batches, one every gap, that each spend took in operator op.
 func (s *script) batches(n int, gap, took time.Duration, op int) {
 	for range n {
 		s.status.Time = s.status.Time.Add(gap)
 		s.status.LastBatch = s.status.Time
 		s.status.Operators[op].Spent += took
-		s.add(dstream.Event{Kind: dstream.BatchCompleted, Time: s.status.Time, Batch: s.status.Time, Records: 10, Duration: took}, func() dstream.Status {
+		s.status.Operators[0].Records += s.records
+		s.add(dstream.Event{Kind: dstream.BatchCompleted, Time: s.status.Time, Batch: s.status.Time, Records: s.records, Duration: took}, func() dstream.Status {
 			return dstream.Status{Operators: append([]dstream.OperatorStatus(nil), s.status.Operators...)}
 		})
 	}
@@ -47,6 +49,18 @@ func TestVerdictNamesTheCause(t *testing.T) {
 			}
 		}
 	}
+	// holding has the watermark take a step in each batch, while the leading partition is so far ahead of it.
+	holding := func(step, ahead time.Duration) func(*script) {
+		return func(s *script) {
+			op := &s.status.Operators[1]
+			op.Watermark, op.HeldBy, op.HeldByPartition = s.status.Time, "in", "7"
+			for range 12 {
+				op.Watermark = op.Watermark.Add(step)
+				op.Unheld = op.Watermark.Add(ahead)
+				s.batches(1, second, ms, 1)
+			}
+		}
+	}
 	for _, c := range []struct {
 		want string
 		then func(*script)
@@ -59,6 +73,11 @@ func TestVerdictNamesTheCause(t *testing.T) {
 		{"Slowed by in", lagging(1)},
 		{"Keeping up", lagging(0)},
 		{"Keeping up", lagging(-1)},
+		{"Waiting for in", func(s *script) { s.status.Operators[0].Lag, s.records = 1, 0; s.batches(12, second, ms, 1) }},
+		{"Event time waits for partition 7 of in", holding(0, time.Minute)},
+		{"Keeping up", holding(second, time.Minute)},
+		{"Keeping up", holding(0, 30*ms)},
+		{"Running, with input held back", func(s *script) { s.status.Holding = "input waits for room" }},
 		{"Slowed between batches", func(s *script) { s.batches(5, 3*second, ms, 1) }},
 		{"Slowed by checkpoints", func(s *script) { s.batches(5, 3*second, ms, 1); s.checkpoint.Duration = 3 * second }},
 		{"Stalled between batches", func(s *script) { s.status.Time = s.status.Time.Add(6 * second) }},

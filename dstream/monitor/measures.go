@@ -1,0 +1,40 @@
+package monitor
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/millrace/millrace/dstream"
+)
+
+// A registry must be told of every metric before the job runs, so each [dstream.Measure] has a row here.
+var (
+	jobMeasures []metric[dstream.Status]
+
+	operatorMeasures = []metric[dstream.OperatorStatus]{
+		operatorMeasure("refused_pushes", counter, "Pushes and requests that were refused because the job was full or not running."),
+		operatorMeasure("bad_requests", counter, "Requests that were refused because of their body."),
+	}
+)
+
+func operatorMeasure(name string, kind prometheus.ValueType, help string) metric[dstream.OperatorStatus] {
+	return metric[dstream.OperatorStatus]{describe(metricName(name, kind), help, "operator"), kind, func(op dstream.OperatorStatus) (float64, bool) {
+		value, ok := find(op.Measures, name)
+		return float64(value), ok
+	}}
+}
+
+func metricName(measure string, kind prometheus.ValueType) string {
+	if kind == counter {
+		return measure + "_total"
+	}
+	return measure
+}
+
+func find(measures []dstream.Measure, name string) (value int64, ok bool) {
+	for _, m := range measures {
+		if m.Name == name {
+			return m.Value, true
+		}
+	}
+	return 0, false
+}
