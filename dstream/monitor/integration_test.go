@@ -4,14 +4,12 @@ package monitor
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -72,9 +70,16 @@ type tab struct {
 func openTab(t *testing.T, browser context.Context, h http.Handler) *tab {
 	mux := http.NewServeMux()
 	mux.Handle("/jobs/words/", h)
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	p := openURL(t, browser, server.URL+"/jobs/words/")
+	p.server = server
+	return p
+}
+
+func openURL(t *testing.T, browser context.Context, url string) *tab {
 	ctx, closeTab := chromedp.NewContext(browser)
-	p := &tab{t: t, ctx: ctx, server: httptest.NewServer(mux)}
-	t.Cleanup(p.server.Close)
+	p := &tab{t: t, ctx: ctx}
 	t.Cleanup(closeTab)
 	require.NoError(t, chromedp.Do(ctx))
 	require.NoError(t, chromedp.Listen(ctx, func(event any) {
@@ -87,7 +92,7 @@ func openTab(t *testing.T, browser context.Context, h http.Handler) *tab {
 			p.complaints = append(p.complaints, e.Entry.Text+" "+e.Entry.URL)
 		}
 	}))
-	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(1280, 800), chromedp.Navigate(p.server.URL+"/jobs/words/")))
+	require.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(1280, 800), chromedp.Navigate(url)))
 	return p
 }
 
@@ -201,14 +206,7 @@ func TestIntegrationPage(t *testing.T) {
 			{Name: "join", Parents: []string{"timed", "refunds", "orders"}},
 			{Name: "store", Parents: []string{"join"}, Output: true}, {Name: "audit", Parents: []string{"timed"}, Output: true},
 		}
-		files := New(dstream.NewContext(time.Second))
-		p := openTab(t, browser, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if strings.HasSuffix(r.URL.Path, "status.json") {
-				assert.NoError(t, json.NewEncoder(w).Encode(newReport(s.status, s.history, 0)))
-			} else {
-				files.ServeHTTP(w, r)
-			}
-		}))
+		p := openTab(t, browser, newStage(s))
 		p.shows("#summary", "Restoring the checkpoint: 40%")
 		p.await(`document.querySelector("progress:not([hidden])")?.value`, "0.4")
 		p.shows("#watermarks", "1 min behind the clock · held by partition 7 of orders")
@@ -216,4 +214,10 @@ func TestIntegrationPage(t *testing.T) {
 		p.shows("#nodes > :last-child", "this node")
 		p.checkLooks("restoring")
 	})
+
+	t.Run("redraw", func(t *testing.T) { redrawLeavesTheReaderAlone(t, browser) })
+	t.Run("forty operators", func(t *testing.T) { fortyNamesCanBeRead(t, browser) })
+	t.Run("Postgres outage", func(t *testing.T) { postgresOutage(t, browser) })
+	t.Run("stuck Kafka partition", func(t *testing.T) { stuckPartition(t, browser) })
+	t.Run("cluster", func(t *testing.T) { clusterNodes(t, browser) })
 }

@@ -9,10 +9,11 @@ const shortestSpan = 30; // steps, so that a young job's few points are not stre
 // A function, so that each redraw follows the colour scheme.
 const colour = (name, alpha = "") => () => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim() + alpha;
 
-function chart(id, format, lines) {
+// chart makes a plot. Away from the pointer its legend has the latest values, as long as live() says that they hold.
+function chart(id, format, live, lines) {
   const element = byId(id);
   const axis = { stroke: colour("muted"), font: "11px system-ui, sans-serif", ticks: { show: false } };
-  const latest = (plot, series) => plot.data[series]?.at(-1);
+  const latest = (plot, series) => live() ? plot.data[series]?.at(-1) : undefined;
   const plot = new uPlot({
     width: element.clientWidth, height, ms: 1, padding: [8, 24, 0, 0],
     cursor: { y: false, sync: { key: "history" }, drag: { x: false } },
@@ -37,14 +38,16 @@ function chart(id, format, lines) {
 
 // newCharts returns a function that draws a series of the report's history.
 export function newCharts() {
-  const rate = chart("rate-chart", count, [{ label: "Input", stroke: colour("blue"), fill: colour("blue", "22") }]);
-  const time = chart("time-chart", duration, [
+  let flowing = false;
+  const rate = chart("rate-chart", count, () => flowing, [{ label: "Input", stroke: colour("blue"), fill: colour("blue", "22") }]);
+  const time = chart("time-chart", duration, () => flowing, [
     { label: "Processing", stroke: colour("blue"), fill: colour("blue", "22") },
     { label: "Longest", stroke: colour("blue", "88"), width: 1 },
     { label: "Delay", stroke: colour("violet") },
     { label: "Interval", stroke: colour("muted"), width: 1.5, dash: [6, 5] },
   ]);
   return (report, { points, stepSeconds, spanSeconds }) => {
+    flowing = report.flowing;
     const column = name => points.map(point => point[name] ?? 0);
     const times = column("time");
     const max = Math.max(report.time - 1000 * Math.min(stepSeconds, 2 * report.intervalSeconds + 1), times.at(-1) ?? 0);

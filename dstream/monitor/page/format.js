@@ -6,6 +6,9 @@ const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 export const count = n => compact.format(n);
 export const percent = fraction => `${Math.round(100 * fraction)}%`;
 export const counted = (n, one, many = `${one}s`) => `${count(n)} ${n === 1 ? one : many}`;
+export const exact = n => n.toLocaleString("en");
+export const phrases = (...parts) => parts.flat().filter(Boolean).join(" · ");
+export const sentence = text => `${text[0].toUpperCase()}${text.slice(1)}.`;
 
 // scaled writes n in the largest of units, given as [size, name], that it fills.
 function scaled(n, units) {

@@ -3,7 +3,7 @@
 import { newBatchList } from "./batches.js";
 import { newCharts } from "./charts.js";
 import { byId, choice, fill } from "./dom.js";
-import { between, clock, counted, duration } from "./format.js";
+import { between, clock, counted, duration, phrases, sentence } from "./format.js";
 import { drawGraph } from "./graph.js";
 import { drawPanels } from "./panels.js";
 
@@ -13,7 +13,7 @@ let report, drawCharts, drawBatches, range;
 
 function announce({ state, summary, detail }) {
   byId("verdict").dataset.state = state;
-  if (byId("summary").textContent !== summary) byId("summary").textContent = summary;
+  fill(byId("summary"), [summary]);
   fill(byId("detail"), [detail]);
   document.title = `${summary} · Millrace`;
   main.classList.toggle("stale", state === "lost");
@@ -25,15 +25,16 @@ function setUp() {
   drawBatches = newBatchList();
   range = choice(byId("ranges"), report.history.map(series => duration(series.spanSeconds)), () => drawCharts(report, report.history[range()]));
   addEventListener("resize", () => drawGraph(report));
+  byId("graph").addEventListener("toggle", () => drawGraph(report), true);
 }
 
 function draw() {
   if (main.hidden) setUp();
-  const { verdict, checkpoint, missedEvents } = report;
-  announce(verdict);
+  const { verdict, checkpoint, restore, holding, missedEvents } = report;
+  announce({ ...verdict, detail: [verdict.detail, holding && sentence(holding)].filter(Boolean).join(verdict.detail?.endsWith(".") ? " " : " · ") });
   const ended = verdict.state === "failed" || verdict.state === "stopped", age = between(report.since, report.time);
-  byId("about").textContent = `a batch every ${duration(report.intervalSeconds)} · ${ended ? `ended ${age} ago` : `up ${age}`}` +
-    (missedEvents ? ` · ${counted(missedEvents, "event")} missed` : "");
+  fill(byId("about"), [phrases(`a batch every ${duration(report.intervalSeconds)}`, ended ? `ended ${age} ago` : `up ${age}`,
+    restore && "restored from its checkpoint", missedEvents && `${counted(missedEvents, "event")} missed`)]);
   Object.assign(byId("restore"), { hidden: !(verdict.state === "restoring" && checkpoint?.restored < 1), value: checkpoint?.restored ?? 0 });
   drawPanels(report);
   drawCharts(report, report.history[range()]);

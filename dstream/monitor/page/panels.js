@@ -1,10 +1,10 @@
 // Draws the figures at the top, and the lists beside the batches.
 
-import { byId, el, fill, toned } from "./dom.js";
-import { between, bytes, count, counted, date, duration, percent } from "./format.js";
+import { byId, el, errorBox, fill, keyed, toned } from "./dom.js";
+import { between, bytes, count, counted, date, duration, exact, percent, phrases } from "./format.js";
+import { measurePhrases } from "./measures.js";
 
 const badge = (text, state) => toned(el("span.badge", text), state);
-const phrases = (...parts) => parts.filter(Boolean).join(" · ");
 
 function tile(label, value, note, state) {
   return el("div", el("dt", label), toned(el("dd.value.toned", value), state), el("dd.muted", note));
@@ -16,51 +16,73 @@ function checkpointTile({ checkpoint, time }) {
   return tile("Checkpoint age", between(checkpoint.batch, time), `${bytes(checkpoint.bytes)} in ${duration(checkpoint.durationSeconds)}`);
 }
 
-function tiles(report) {
-  const { recent, intervalSeconds, bufferedBytes, budgetBytes, operators = [] } = report;
-  const sum = name => operators.reduce((total, op) => total + (op[name] ?? 0), 0);
-  // The means are of completed batches, and would look well while one hangs.
-  const hanging = report.verdict.state === "stalled" && report.runningBatch;
-  const took = hanging ? hanging.durationSeconds : recent.durationSeconds;
+// paceTiles has the means of completed batches only while batches complete, since they would look well for ever.
+function paceTiles({ recent, intervalSeconds, flowing, runningBatch, batches }) {
+  const all = counted(batches, "batch", "batches");
+  if (!flowing) {
+    return [
+      runningBatch ? tile("Processing time", duration(runningBatch.durationSeconds), "and still running", "stalled") : tile("Processing time", "–", "no batch is running"),
+      tile("Scheduling delay", "–", all),
+    ];
+  }
+  const { durationSeconds, delaySeconds } = recent;
   return [
-    tile("Input", `${count(hanging ? 0 : recent.recordsPerSecond)}/s`, `${counted(report.records, "record")} in all`),
-    tile("Processing time", duration(took), hanging ? "and still running" : `${percent(took / intervalSeconds)} of the interval`,
-      hanging ? "stalled" : took > intervalSeconds && "slowed"),
-    tile("Scheduling delay", duration(recent.delaySeconds), counted(report.batches, "batch", "batches"), recent.delaySeconds > intervalSeconds && "slowed"),
+    tile("Processing time", duration(durationSeconds), `${percent(durationSeconds / intervalSeconds)} of the interval`, durationSeconds > intervalSeconds && "slowed"),
+    tile("Scheduling delay", duration(delaySeconds), all, delaySeconds > intervalSeconds && "slowed"),
+  ];
+}
+
+function tiles(report) {
+  const { recent, bufferedBytes, budgetBytes, operators = [] } = report;
+  const sum = name => operators.reduce((total, op) => total + (op[name] ?? 0), 0);
+  return [
+    tile(report.holding ? "Input, held back" : "Input", `${count(recent.recordsPerSecond)}/s`, `${counted(report.records, "record")} in all`, report.holding && "slowed"),
+    ...paceTiles(report),
     tile("Budget in use", bytes(bufferedBytes), `${percent(bufferedBytes / budgetBytes)} of ${bytes(budgetBytes)}`, bufferedBytes > 0.9 * budgetBytes && "slowed"),
     tile("State entries", count(sum("stateSize")), `${count(sum("rejected"))} rejected · ${count(sum("late"))} late`),
     checkpointTile(report),
   ];
 }
 
-function endState(op, { state, operator }) {
+function endState(op, { flowing, verdict: { state, operator } }) {
   if (state === "failed" && op.name === operator) return badge("failed", state);
   if (op.finished) return badge("finished", "stopped");
   if (state === "failed" || state === "stopped") return badge("stopped", "stopped");
   if (op.failing) return badge("failing", "stalled");
   if (op.name === operator) return badge(state === "slowed" ? "slow" : state, state);
-  return state === "starting" ? badge("waiting", state) : badge("running", "ok");
+  return flowing ? badge("running", "ok") : badge("waiting", "starting");
 }
 
 function end(op, report) {
-  return el("li",
-    el("div.line", el("strong", op.name),
-      el("span.muted", phrases(op.source ? "source" : "output", counted(op.records, "record"), op.lag === 1 ? "behind" : op.lag && `lag ${count(op.lag)}`,
-        op.restarts && counted(op.restarts, "failure"), op.gaps && counted(op.gaps, "gap"))),
-      endState(op, report.verdict)),
-    op.error && [el("span.muted", `Last error, ${between(op.errorTime, report.time)} ago`), el("pre", op.error)]);
+  const role = op.source ? "source" : op.output ? "output" : "operator";
+  return keyed(el("li",
+    el("div.line", el("strong", op.name), endState(op, report)),
+    el("p.muted", phrases(role, counted(op.records, "record"), op.lag === 1 ? "behind" : op.lag && `lag ${count(op.lag)}`,
+      op.restarts && counted(op.restarts, "failure"), op.gaps && counted(op.gaps, "gap"), measurePhrases(op.measures))),
+    op.error && [el("p.muted", `Last error, ${between(op.errorTime, report.time)} ago`), errorBox(op.error)]), op.name);
 }
 
 function watermark(op, report) {
   const holder = op.heldByPartition ? `partition ${op.heldByPartition} of ${op.heldBy}` : op.heldBy;
-  return el("li",
+  return keyed(el("li",
     el("div.line", el("strong", op.name), el("span", op.watermark === undefined ? "no watermark yet" : date(op.watermark))),
-    el("span.muted", phrases(op.watermark < report.time && `${between(op.watermark, report.time)} behind the clock`, holder && `held by ${holder}`)));
+    el("span.muted", phrases(op.watermark < report.time && `${between(op.watermark, report.time)} behind the clock`, holder && `held by ${holder}`,
+      op.heldSeconds && `has not moved for ${duration(Math.round(op.heldSeconds))}`))), op.name);
+}
+
+const entry = (name, value, note) => keyed(el("li", el("div.line", el("strong", name), el("span", value)), note && el("p.muted", note)), name);
+
+function storage({ restore, time }) {
+  return [
+    restore && entry("Restored", `${between(restore.time, time)} ago`, phrases(
+      restore.batch !== undefined && `from the batch of ${date(restore.batch)}`, `${bytes(restore.bytes)} in ${duration(restore.durationSeconds)}`,
+      restore.replayedRecords && `${counted(restore.replayedRecords, "logged record")} to replay`)),
+  ].filter(Boolean);
 }
 
 function node({ address, leader, self }) {
-  return el("li", el("div.line", el("strong", address), self && el("span.muted", "this node"),
-    leader ? badge("leader", "ok") : badge("member", "starting")));
+  return keyed(el("li", el("div.line", el("strong", address), self && el("span.muted", "this node"),
+    leader ? badge("leader", "ok") : badge("member", "starting"))), address);
 }
 
 function card(id, items) {
@@ -69,9 +91,12 @@ function card(id, items) {
 }
 
 export function drawPanels(report) {
-  const { operators = [], nodes = [] } = report;
+  const { operators = [], nodes = [], counters = {} } = report;
+  card("failure", report.error ? [errorBox(report.error)] : []);
   fill(byId("tiles"), tiles(report));
-  card("ends", operators.filter(op => op.source || op.output).map(op => end(op, report)));
+  card("ends", operators.filter(op => op.source || op.output || op.error).map(op => end(op, report)));
   card("watermarks", operators.filter(op => op.watermark !== undefined || op.heldBy).map(op => watermark(op, report)));
+  card("storage", storage(report));
+  card("counters", Object.entries(counters).map(([name, value]) => entry(name, exact(value))));
   card("nodes", nodes.map(node));
 }
