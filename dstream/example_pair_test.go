@@ -1,6 +1,7 @@
 package dstream_test
 
 import (
+	"log"
 	"strconv"
 	"time"
 
@@ -23,28 +24,36 @@ func orders(p *streamtest.Pipeline) *dstream.DStream[pair] {
 func ExampleMapValues() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.MapValues(stock(p), func(n int) int { return 10 * n }))
-	play(p, 1)
+	if err := p.Run(1); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 1s: [(ale,10) (tea,20) (tea,30)]
 }
 
 func ExampleFlatMapValues() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.FlatMapValues(orders(p), func(n int) []int { return []int{n, -n} }))
-	play(p, 1)
+	if err := p.Run(1); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 1s: [(ale,-7) (ale,7) (gin,-8) (gin,8)]
 }
 
 func ExampleGroupByKey() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.GroupByKey(stock(p)))
-	play(p, 1)
+	if err := p.Run(1); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 1s: [(ale,[1]) (tea,[2 3])]
 }
 
 func ExampleReduceByKey() {
 	p := streamtest.New(time.Second)
-	streamtest.Print(dstream.ReduceByKey(stock(p), add))
-	play(p, 1)
+	streamtest.Print(dstream.ReduceByKey(stock(p), func(a, b int) int { return a + b }))
+	if err := p.Run(1); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 1s: [(ale,1) (tea,5)]
 }
 
@@ -53,41 +62,53 @@ func ExampleCombineByKey() {
 	streamtest.Print(dstream.CombineByKey(stock(p), strconv.Itoa,
 		func(text string, n int) string { return text + "+" + strconv.Itoa(n) },
 		func(a, b string) string { return a + "+" + b }))
-	play(p, 1)
+	if err := p.Run(1); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 1s: [(ale,1) (tea,2+3)]
 }
 
 func ExampleCoGroup() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.CoGroup(stock(p), orders(p)))
-	play(p, 1)
+	if err := p.Run(1); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 1s: [(ale,([1],[7])) (gin,([],[8])) (tea,([2 3],[]))]
 }
 
 func ExampleJoin() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.Join(stock(p), orders(p)))
-	play(p, 1)
+	if err := p.Run(1); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 1s: [(ale,(1,7))]
 }
 
 func ExampleLeftOuterJoin() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.LeftOuterJoin(stock(p), orders(p)))
-	play(p, 1)
+	if err := p.Run(1); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 1s: [(ale,(1,Some(7))) (tea,(2,None)) (tea,(3,None))]
 }
 
 func ExampleRightOuterJoin() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.RightOuterJoin(stock(p), orders(p)))
-	play(p, 1)
+	if err := p.Run(1); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 1s: [(ale,(Some(1),7)) (gin,(None,8))]
 }
 
 func ExampleFullOuterJoin() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.FullOuterJoin(stock(p), orders(p)))
-	play(p, 1)
+	if err := p.Run(1); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 1s: [(ale,(Some(1),Some(7))) (gin,(None,Some(8))) (tea,(Some(2),None)) (tea,(Some(3),None))]
 }

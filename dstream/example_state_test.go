@@ -2,6 +2,7 @@ package dstream_test
 
 import (
 	"fmt"
+	"log"
 	"time"
 
 	"github.com/millrace/millrace/dstream"
@@ -10,7 +11,12 @@ import (
 )
 
 // runningTotal adds n to the key's state, and puts out the sum.
-func runningTotal(key string, n int, state *dstream.State[int]) (pair, bool) {
+// purchases has (tea,1) in its first batch, and (tea,2) (ale,5) in its second.
+func purchases(p *streamtest.Pipeline) *dstream.DStream[dstream.Pair[string, int]] {
+	return streamtest.Batches(p, []dstream.Pair[string, int]{dstream.KV("tea", 1)}, []dstream.Pair[string, int]{dstream.KV("tea", 2), dstream.KV("ale", 5)})
+}
+
+func runningTotal(key string, n int, state *dstream.State[int]) (dstream.Pair[string, int], bool) {
 	total, _ := state.Get()
 	state.Update(total + n)
 	return dstream.KV(key, total+n), true
@@ -18,14 +24,16 @@ func runningTotal(key string, n int, state *dstream.State[int]) (pair, bool) {
 
 func ExampleUpdateStateByKey() {
 	p := streamtest.New(time.Second)
-	totals, _ := dstream.UpdateStateByKey(sales(p), func(values []int, total int, _ bool) (int, bool) {
+	totals, _ := dstream.UpdateStateByKey(purchases(p), func(values []int, total int, _ bool) (int, bool) {
 		for _, n := range values {
 			total += n
 		}
 		return total, true
 	})
 	streamtest.Print(totals)
-	play(p, 3)
+	if err := p.Run(3); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// 1s: [(tea,1)]
 	// 2s: [(ale,5) (tea,3)]
@@ -34,9 +42,11 @@ func ExampleUpdateStateByKey() {
 
 func ExampleMapWithState() {
 	p := streamtest.New(time.Second)
-	totals, _ := dstream.MapWithState(sales(p), runningTotal)
+	totals, _ := dstream.MapWithState(purchases(p), runningTotal)
 	streamtest.Print(totals)
-	play(p, 3)
+	if err := p.Run(3); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// 1s: [(tea,1)]
 	// 2s: [(ale,5) (tea,3)]
@@ -45,12 +55,14 @@ func ExampleMapWithState() {
 
 func ExampleWithStateTimeout() {
 	p := streamtest.New(time.Second)
-	gone, _ := dstream.MapWithState(orders(p), func(key string, n int, state *dstream.State[int]) (string, bool) {
+	gone, _ := dstream.MapWithState(streamtest.Batches(p, []dstream.Pair[string, int]{dstream.KV("ale", 7), dstream.KV("gin", 8)}), func(key string, n int, state *dstream.State[int]) (string, bool) {
 		state.Update(n)
 		return key + " timed out", state.TimingOut()
 	}, dstream.WithStateTimeout(time.Second))
 	streamtest.Print(gone)
-	play(p, 3)
+	if err := p.Run(3); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// 1s: []
 	// 2s: []
@@ -59,18 +71,22 @@ func ExampleWithStateTimeout() {
 
 func ExampleKeyedState_SetInitial() {
 	p := streamtest.New(time.Second)
-	totals, state := dstream.MapWithState(sales(p), runningTotal)
-	state.SetInitial(rdd.FromSlice([]pair{dstream.KV("tea", 100)}))
+	totals, state := dstream.MapWithState(purchases(p), runningTotal)
+	state.SetInitial(rdd.FromSlice([]dstream.Pair[string, int]{dstream.KV("tea", 100)}))
 	streamtest.Print(totals)
-	play(p, 1)
+	if err := p.Run(1); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 1s: [(tea,101)]
 }
 
 func ExampleKeyedState_Snapshots() {
 	p := streamtest.New(time.Second)
-	_, state := dstream.MapWithState(stock(p), runningTotal)
+	_, state := dstream.MapWithState(streamtest.Batches(p, []dstream.Pair[string, int]{dstream.KV("ale", 1), dstream.KV("tea", 2), dstream.KV("tea", 3)}), runningTotal)
 	streamtest.Print(state.Snapshots())
-	play(p, 2)
+	if err := p.Run(2); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// 1s: [(ale,1) (tea,5)]
 	// 2s: [(ale,1) (tea,5)]
@@ -78,9 +94,11 @@ func ExampleKeyedState_Snapshots() {
 
 func ExampleKeyedState_View() {
 	p := streamtest.New(time.Second)
-	_, state := dstream.MapWithState(sales(p), runningTotal)
+	_, state := dstream.MapWithState(purchases(p), runningTotal)
 	view := state.View()
-	play(p, 2)
+	if err := p.Run(2); err != nil {
+		log.Fatal(err)
+	}
 	fmt.Println(view.Get("tea"))
 	// Output: 3 true
 }

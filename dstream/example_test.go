@@ -23,9 +23,6 @@ func play(p *streamtest.Pipeline, batches int) {
 	}
 }
 
-func add(a, b int) int      { return a + b }
-func subtract(a, b int) int { return a - b }
-
 // The word count, on a manual clock. Other examples use package streamtest in the same way.
 func Example() {
 	p := streamtest.New(time.Second)
@@ -125,7 +122,7 @@ func ExampleCountByValue() {
 
 func ExampleDStream_Reduce() {
 	p := streamtest.New(time.Second)
-	streamtest.Print(streamtest.Batches(p, []int{1, 2, 3}).Reduce(add))
+	streamtest.Print(streamtest.Batches(p, []int{1, 2, 3}).Reduce(func(a, b int) int { return a + b }))
 	play(p, 2)
 	// Output:
 	// 1s: [6]
@@ -134,10 +131,11 @@ func ExampleDStream_Reduce() {
 
 // A join with a table, which is indexed once.
 func ExampleTransform() {
+	type sale = dstream.Pair[string, int]
 	p := streamtest.New(time.Second)
 	prices := rdd.FromSlice([]dstream.Pair[string, float64]{dstream.KV("tea", 2.5)})
-	orders := streamtest.Batches(p, []pair{dstream.KV("tea", 3), dstream.KV("ale", 1)})
-	streamtest.Print(dstream.Transform(orders, func(r *rdd.RDD[pair], _ time.Time) *rdd.RDD[dstream.Pair[string, dstream.Joined[int, float64]]] {
+	orders := streamtest.Batches(p, []sale{dstream.KV("tea", 3), dstream.KV("ale", 1)})
+	streamtest.Print(dstream.Transform(orders, func(r *rdd.RDD[sale], _ time.Time) *rdd.RDD[dstream.Pair[string, dstream.Joined[int, float64]]] {
 		return rdd.Join(r, prices)
 	}))
 	play(p, 1)

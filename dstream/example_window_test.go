@@ -1,21 +1,27 @@
 package dstream_test
 
 import (
+	"log"
 	"time"
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
 )
 
+func add(a, b int) int      { return a + b }
+func subtract(a, b int) int { return a - b }
+
 // sales has (tea,1) in its first batch, and (tea,2) (ale,5) in its second.
-func sales(p *streamtest.Pipeline) *dstream.DStream[pair] {
-	return streamtest.Batches(p, []pair{dstream.KV("tea", 1)}, []pair{dstream.KV("tea", 2), dstream.KV("ale", 5)})
+func sales(p *streamtest.Pipeline) *dstream.DStream[dstream.Pair[string, int]] {
+	return streamtest.Batches(p, []dstream.Pair[string, int]{dstream.KV("tea", 1)}, []dstream.Pair[string, int]{dstream.KV("tea", 2), dstream.KV("ale", 5)})
 }
 
 func ExampleWindow() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.Window(streamtest.Batches(p, []int{1, 2}, []int{3}), 2*time.Second, time.Second))
-	play(p, 3)
+	if err := p.Run(3); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// 1s: [1 2]
 	// 2s: [1 2 3]
@@ -25,7 +31,9 @@ func ExampleWindow() {
 func ExampleCountByWindow() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.CountByWindow(streamtest.Batches(p, []int{1, 2}, []int{3}), 2*time.Second, time.Second))
-	play(p, 3)
+	if err := p.Run(3); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// 1s: [2]
 	// 2s: [3]
@@ -35,7 +43,9 @@ func ExampleCountByWindow() {
 func ExampleReduceByWindow() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.ReduceByWindow(streamtest.Batches(p, []int{1, 2}, []int{3}), add, 2*time.Second, time.Second))
-	play(p, 4)
+	if err := p.Run(4); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// 1s: [3]
 	// 2s: [6]
@@ -46,7 +56,9 @@ func ExampleReduceByWindow() {
 func ExampleReduceByWindowInverse() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.ReduceByWindowInverse(streamtest.Batches(p, []int{1, 2}, []int{3}), add, subtract, 2*time.Second, time.Second))
-	play(p, 4)
+	if err := p.Run(4); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// 1s: [3]
 	// 2s: [6]
@@ -57,7 +69,9 @@ func ExampleReduceByWindowInverse() {
 func ExampleCountByValueAndWindow() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.CountByValueAndWindow(streamtest.Batches(p, []string{"a"}, []string{"a", "b"}), 2*time.Second, time.Second))
-	play(p, 3)
+	if err := p.Run(3); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// 1s: [(a,1)]
 	// 2s: [(a,2) (b,1)]
@@ -67,14 +81,18 @@ func ExampleCountByValueAndWindow() {
 func ExampleGroupByKeyAndWindow() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.GroupByKeyAndWindow(sales(p), 2*time.Second, 2*time.Second))
-	play(p, 2)
+	if err := p.Run(2); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 2s: [(ale,[5]) (tea,[1 2])]
 }
 
 func ExampleReduceByKeyAndWindow() {
 	p := streamtest.New(time.Second)
 	streamtest.Print(dstream.ReduceByKeyAndWindow(sales(p), add, 2*time.Second, time.Second))
-	play(p, 3)
+	if err := p.Run(3); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// 1s: [(tea,1)]
 	// 2s: [(ale,5) (tea,3)]
@@ -83,9 +101,11 @@ func ExampleReduceByKeyAndWindow() {
 
 func ExampleReduceByKeyAndWindowInverse() {
 	p := streamtest.New(time.Second)
-	notZero := func(p pair) bool { return p.Value != 0 }
+	notZero := func(p dstream.Pair[string, int]) bool { return p.Value != 0 }
 	streamtest.Print(dstream.ReduceByKeyAndWindowInverse(sales(p), add, subtract, notZero, 2*time.Second, time.Second))
-	play(p, 4)
+	if err := p.Run(4); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// 1s: [(tea,1)]
 	// 2s: [(ale,5) (tea,3)]

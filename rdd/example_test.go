@@ -151,7 +151,7 @@ func ExampleGroupByKey() {
 }
 
 func ExampleReduceByKey() {
-	show(rdd.ReduceByKey(stock, add))
+	show(rdd.ReduceByKey(stock, func(a, b int) int { return a + b }))
 	// Output: [(ale,1) (tea,5)]
 }
 
@@ -161,12 +161,12 @@ func ExampleFoldByKey() {
 }
 
 func ExampleAggregateByKey() {
-	show(rdd.AggregateByKey(stock, 0, func(squares, n int) int { return squares + n*n }, add))
+	show(rdd.AggregateByKey(stock, 0, func(squares, n int) int { return squares + n*n }, func(a, b int) int { return a + b }))
 	// Output: [(ale,1) (tea,13)]
 }
 
 func ExampleCombineByKey() {
-	show(rdd.CombineByKey(stock, func(int) int { return 1 }, func(count, _ int) int { return count + 1 }, add))
+	show(rdd.CombineByKey(stock, func(int) int { return 1 }, func(count, _ int) int { return count + 1 }, func(a, b int) int { return a + b }))
 	// Output: [(ale,1) (tea,2)]
 }
 
