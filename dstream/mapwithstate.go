@@ -49,8 +49,8 @@ func WithStateTimeout(d time.Duration) StateOption {
 func WithSweepInterval(d time.Duration) StateOption { return func(s *stateSettings) { s.sweep = &d } }
 
 // MapWithState calls f for each record, with its key's state, and puts out what f returns with true.
-// A key's records come in the order of their source. A batch costs what its records and timeouts
-// cost, however much the state holds.
+// A key's records come in the order of their source. A batch visits only the keys that have
+// records or time out, and stores the whole value of each that has changed.
 func MapWithState[K comparable, V, S, U any](s *DStream[Pair[K, V]], f func(key K, value V, state *State[S]) (U, bool),
 	options ...StateOption,
 ) (*DStream[U], *KeyedState[K, S]) {
