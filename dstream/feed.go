@@ -41,6 +41,35 @@ func (f *Feed[T, P]) Emit(ctx context.Context, span Span[P], records []T, lag in
 	return f.feed.Emit(ctx, span.Partition, raw.RefOf(&span.From), raw.RefOf(&span.To), raw.Erase(records), lag)
 }
 
+// Range stands for the records of a span that have not been read. See [Feed.EmitRange].
+type Range[T any] struct {
+	// Records and Bytes are how many there are and the memory that they will take. Both may be estimates,
+	// and must be positive.
+	Records, Bytes int64
+	// Read returns the records that the source's Reread would. It is called by the batch's tasks, maybe more
+	// than once and beside other calls. If it fails with an error that is not [Permanent], Reread is called.
+	Read func(ctx context.Context) ([]T, error)
+	// Release, if set, is called once the batch has run or the job has ended. It must not block.
+	Release func()
+}
+
+// RangeRoom is [Feed.Room] for a source that has a backlog. It returns about how many bytes the next range
+// should have, or 0 if the job would rather have records: it has little input waiting, or no rate control.
+func (f *Feed[T, P]) RangeRoom(ctx context.Context) (bytes int, err error) {
+	return f.feed.Buffer().RangeRoom(ctx)
+}
+
+// EmitRange is [Feed.Emit] for records that the source leaves where they are, until a task of their batch
+// reads them. They wait in no memory, so a batch can take more of them than the byte budget holds.
+// Call it only after [Feed.RangeRoom] has asked for a range. After an error r is not released.
+func (f *Feed[T, P]) EmitRange(ctx context.Context, span Span[P], r Range[T], lag int64) error {
+	read := func(ctx context.Context) (raw.Slice, error) {
+		records, err := r.Read(ctx)
+		return raw.Erase(records), err
+	}
+	return f.feed.EmitRange(ctx, span.Partition, raw.RefOf(&span.From), raw.RefOf(&span.To), r.Records, r.Bytes, lag, read, r.Release)
+}
+
 // Forget drops the position of a partition that no longer exists.
 func (f *Feed[T, P]) Forget(ctx context.Context, partition string) error {
 	return f.feed.Forget(ctx, partition)

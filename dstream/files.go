@@ -98,5 +98,9 @@ func (f fileFeed) Emit(ctx context.Context, span filesource.Span, runs []string,
 	return f.Feed.Emit(ctx, Span[filesource.Position](span), runs, lag)
 }
 
+func (f fileFeed) EmitRange(ctx context.Context, span filesource.Span, r filesource.Range, lag int64) error {
+	return f.Feed.EmitRange(ctx, Span[filesource.Position](span), Range[string](r), lag)
+}
+
 func (f fileFeed) CountRejected() { f.feed.Counters.Rejected.Add(1) }
 func (f fileFeed) Now() time.Time { return f.feed.Outside().Now() }

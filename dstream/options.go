@@ -65,8 +65,9 @@ func WithWorkers(n int) Option {
 
 // WithMemory sets the byte budget for input that no batch has consumed yet, by default 256 MiB, or a
 // third of the container's memory if that is less. At the limit sources wait, so without [WithSpill] a job
-// reads at most this much per interval. A batch that makes more than about twice the budget in shuffles
-// and caches writes the rest to a temporary file.
+// reads at most this much per interval. A backlog in Kafka or in plain files stays there until a task needs
+// it, and a batch may read up to eight budgets of that while the heap stays below half of one. A batch that
+// makes more than about twice the budget in shuffles and caches writes the rest to a temporary file.
 func WithMemory(bytes int64) Option {
 	return func(cfg *driver.Config) {
 		demand(cfg, bytes > 0, "WithMemory(%d): use a positive number of bytes", bytes)

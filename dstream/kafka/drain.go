@@ -56,6 +56,9 @@ func (r reader) drain(ctx context.Context, cursors []*cursor) error {
 		}
 		if served > 0 {
 			f.arena.release()
+			if err := r.offerRanges(ctx, f, replies); err != nil {
+				return err
+			}
 			// A broker fills its reply in the order of the request, so those that got nothing go first.
 			served = min(served, len(cursors))
 			cursors = slices.Concat(cursors[served:], cursors[:served])
@@ -104,6 +107,9 @@ func (r reader) take(ctx context.Context, f *fetcher, from fetched, sparse bool)
 	}
 	if err != nil {
 		return err
+	}
+	if next > from.Offset {
+		f.samples[from.cursor] = sampleOf(records, next-from.Offset, from.reply.RecordBatches)
 	}
 	if from.End != noEnd && next > from.End {
 		records, next = before(records, from.End), from.End

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -102,11 +103,18 @@ type fetcher struct {
 	client       *kgo.Client
 	level        isolation
 	decompressor kgo.Decompressor
-	arena        arena
+	arena        *arena
+	samples      map[*cursor]sample
+	// wire, if set, is about how many bytes an offset takes in a reply. A scan then keeps its replies to most.
+	wire int64
+	most int32
 }
 
 func newFetcher(client *kgo.Client, level isolation) *fetcher {
-	return &fetcher{client: client, level: level, decompressor: client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)}
+	return &fetcher{
+		client: client, level: level, decompressor: client.OptValue(kgo.WithDecompressor).(kgo.Decompressor),
+		arena: new(arena), samples: map[*cursor]sample{}, most: math.MaxInt32,
+	}
 }
 
 // fetched is a broker's reply for one cursor.
@@ -123,7 +131,7 @@ func (f *fetcher) fetch(ctx context.Context, cursors []*cursor, wait time.Durati
 	request.IsolationLevel, request.MaxWaitMillis = int8(f.level), int32(wait.Milliseconds())
 	request.MinBytes = f.client.OptValue(kgo.FetchMinBytes).(int32)
 	request.MaxBytes = f.client.OptValue(kgo.FetchMaxBytes).(int32)
-	partitionBytes := f.client.OptValue(kgo.FetchMaxPartitionBytes).(int32)
+	partitionBytes := min(f.client.OptValue(kgo.FetchMaxPartitionBytes).(int32), f.most)
 	asked := make(map[partition]*cursor, 2*len(cursors))
 	for i, c := range cursors {
 		if i == 0 || cursors[i-1].topic != c.topic {
@@ -160,7 +168,7 @@ func (f *fetcher) fetch(ctx context.Context, cursors []*cursor, wait time.Durati
 func (f *fetcher) decode(from fetched) (records []*kgo.Record, next int64, err error) {
 	f.arena.used = 0
 	options := kgo.ProcessFetchPartitionOpts{
-		Topic: from.topic, Partition: from.number, Offset: from.Offset, Pools: []kgo.Pool{&f.arena},
+		Topic: from.topic, Partition: from.number, Offset: from.Offset, Pools: []kgo.Pool{f.arena},
 		IsolationLevel: kgo.ReadCommitted(),
 	}
 	if f.level == uncommitted {
@@ -180,6 +188,7 @@ var errNothingYet = errors.New("the broker sent nothing")
 // scan visits the records from offset from up to offset to, a reply at a time.
 func (f *fetcher) scan(ctx context.Context, p partition, from, to int64, visit func([]*kgo.Record)) error {
 	for c := (&cursor{p, position{Offset: from}}); c.Offset < to; {
+		f.most = f.bytesFor(to - c.Offset)
 		replies, err := f.fetch(ctx, []*cursor{c}, f.client.OptValue(kgo.FetchMaxWait).(time.Duration))
 		if err != nil {
 			return err

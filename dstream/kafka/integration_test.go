@@ -17,6 +17,7 @@ func TestIntegrationSource(t *testing.T)    { sourceScenarios.run(t, kafkatest.R
 func TestIntegrationLoss(t *testing.T)      { lossScenarios.run(t, kafkatest.Real) }
 func TestIntegrationSink(t *testing.T)      { sinkScenarios.run(t, kafkatest.Real) }
 func TestIntegrationSelection(t *testing.T) { selectionScenarios.run(t, kafkatest.Real) }
+func TestIntegrationRanges(t *testing.T)    { rangeScenarios.run(t, kafkatest.Real) }
 
 func TestIntegrationNeedlessTLS(t *testing.T) {
 	refused(t, kafkatest.Real(t).Brokers, "does not use TLS", kgo.DialTLSConfig(new(tls.Config)), kgo.RequestRetries(0))

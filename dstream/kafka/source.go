@@ -63,7 +63,7 @@ var ErrExpired = errors.New("records are gone")
 // "Kafka". On a cluster each topic's partitions are dealt to the nodes in turn.
 //
 // Besides the job's memory budget it holds one reply from each broker, and decompresses one partition
-// of that at a time. A replayed batch lacks the records that compaction has removed meanwhile.
+// of that at a time. A large backlog stays in Kafka until the batch's tasks fetch it. A replayed batch lacks the records that compaction has removed meanwhile.
 func Source(c *dstream.Context, cfg SourceConfig, options ...dstream.SourceOption) *dstream.DStream[Record] {
 	return dstream.FromSource(c, newSource(cfg), options...).Named("Kafka")
 }

@@ -22,6 +22,10 @@ type Budget struct {
 
 	// Quota is the bytes that may still be taken in before the next batch starts.
 	Quota Gate
+	// reach is a second such allowance, which binds only ranges. They are asked for if ranges is set.
+	reach      Gate
+	ranges     bool
+	outOfReach atomic.Bool
 	// Overloaded says that the quota is known to be needed, so that it also binds callers who cannot wait.
 	Overloaded atomic.Bool
 	// Stuck, if set, is called when someone has waited for longWait.
@@ -70,6 +74,18 @@ func (b *Budget) quota(ctx context.Context, wait bool) (int64, error) {
 	}
 	defer b.beginWait()()
 	return b.Quota.pass(ctx, true)
+}
+
+// withinReach returns once the next batch may have another range.
+func (b *Budget) withinReach(ctx context.Context, wait bool) error {
+	_, err := b.reach.pass(ctx, false)
+	if err == nil || !wait {
+		return err
+	}
+	b.outOfReach.Store(true)
+	defer b.beginWait()()
+	_, err = b.reach.pass(ctx, true)
+	return err
 }
 
 // acquire takes credits for size bytes and returns them. Anything larger than the budget takes all

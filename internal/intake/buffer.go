@@ -31,6 +31,7 @@ type Load struct {
 	Records, Bytes int64
 	Span           *messages.Span // set by a replayable source
 	Lag            int64          // with a span: what its partition has left after it
+	Range          *Range         // with a span, in place of Items
 }
 
 // Admission says what Add does when there is no room.
@@ -174,18 +175,18 @@ func (b *Buffer) setLag(partition string, lag int64) {
 // Room waits until input is welcome, and returns about how many bytes of it.
 func (b *Buffer) Room(ctx context.Context) (size int, err error) {
 	err = b.admit(ctx, true, func(ctx context.Context, wait bool) error {
-		size, err = b.room(ctx, wait, true)
+		size, err = b.room(ctx, wait, true, BlockBytes)
 		return err
 	})
 	return size, err
 }
 
-func (b *Buffer) room(ctx context.Context, wait, obeyQuota bool) (int, error) {
+func (b *Buffer) room(ctx context.Context, wait, obeyQuota bool, most int64) (int, error) {
 	records, err := b.Rate.pass(ctx, wait)
 	if err != nil {
 		return 0, err
 	}
-	quota := int64(BlockBytes)
+	quota := most
 	if obeyQuota {
 		if quota, err = b.cfg.Budget.quota(ctx, wait); err != nil {
 			return 0, err
@@ -193,7 +194,7 @@ func (b *Buffer) room(ctx context.Context, wait, obeyQuota bool) (int, error) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return int(max(min(BlockBytes, b.cfg.Budget.limit/4, quota, min(records, BlockBytes)*b.average), 1)), nil
+	return int(max(min(most, b.cfg.Budget.limit/4, quota, min(records, most)*b.average), 1)), nil
 }
 
 // admit calls try without waiting and then, if need be and allowed, again with, until the buffer closes.
@@ -234,10 +235,13 @@ func (b *Buffer) Add(ctx context.Context, load Load, how Admission) (err error) 
 			return err
 		}
 	}
-	budget, credits := b.cfg.Budget, int64(0)
+	budget, credits, held := b.cfg.Budget, int64(0), load.Bytes
+	if load.Range != nil && budget.ranges {
+		held = rangeCredits
+	}
 	err = b.admit(ctx, how != Refuse, func(ctx context.Context, wait bool) (err error) {
-		if _, err = b.room(ctx, wait, how != Refuse || budget.Overloaded.Load()); err == nil {
-			credits, err = budget.acquire(ctx, load.Bytes, wait)
+		if _, err = b.room(ctx, wait, how != Refuse || budget.Overloaded.Load(), BlockBytes); err == nil {
+			credits, err = budget.acquire(ctx, held, wait)
 		}
 		return err
 	})
@@ -251,11 +255,18 @@ func (b *Buffer) Add(ctx context.Context, load Load, how Admission) (err error) 
 		return ErrNotRunning
 	}
 	budget.Quota.spend(load.Bytes)
+	budget.reach.spend(load.Bytes)
 	b.Rate.spend(load.Records)
 	if load.Records > 0 {
 		b.average = max(load.Bytes/load.Records, 1)
 	}
+	if load.Range != nil { // it is a block of its own
+		b.cut()
+	}
 	block := b.blockFor(load.Span)
+	if load.Range != nil {
+		block.Range = b.holdRange(*load.Range)
+	}
 	block.Items = b.cfg.Format.Type.Append(block.Items, load.Items)
 	if encoded != nil {
 		block.encoded = append(block.encoded, encoded)
@@ -268,7 +279,7 @@ func (b *Buffer) Add(ctx context.Context, load Load, how Admission) (err error) 
 		b.setLag(load.Span.Partition, load.Lag)
 	}
 	b.size += load.Bytes
-	if b.size >= min(BlockBytes, budget.limit/4) {
+	if load.Range != nil || b.size >= min(BlockBytes, budget.limit/4) {
 		b.cut()
 		b.signal()
 	}

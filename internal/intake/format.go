@@ -71,6 +71,7 @@ func (f Format) Decode(data []byte) (raw.Slice, error) {
 // Block is the items of one or more loads.
 type Block struct {
 	Items   raw.Slice
+	Range   *Range // if set, the items have yet to be read
 	format  Format
 	encoded [][]byte // of each load, if they were encoded on their way in
 	credits int64

@@ -7,7 +7,13 @@ type Pacer struct {
 	budget     *Budget
 	interval   time.Duration
 	controller *Controller // nil if there is no quota
+	// reach is the most input that a batch may be given by way of ranges. They take no memory while they
+	// wait, but what a batch makes of them may. So it goes beyond the budget only while the heap is small.
+	reach int64
 }
+
+// maxReach is how many budgets a batch may read, however little it has kept of its input so far.
+const maxReach = 8
 
 // Lap is how one batch went on this node.
 type Lap struct {
@@ -15,13 +21,14 @@ type Lap struct {
 	// Took is its processing time, of which Waited was spent in exchanges with other nodes.
 	Took, Waited time.Duration
 	Delay        time.Duration // how late it began, by the leader's clock
+	Heap         int64         // the live bytes of the process
 }
 
 // NewPacer returns a pacer, which sets no quota unless it is to control the rate.
 func NewPacer(budget *Budget, interval time.Duration, control bool) *Pacer {
-	p := &Pacer{budget: budget, interval: interval}
+	p := &Pacer{budget: budget, interval: interval, reach: budget.limit}
 	if control {
-		p.controller = NewController(interval)
+		p.controller, budget.ranges = NewController(interval), true
 	}
 	p.Begin()
 	return p
@@ -31,6 +38,7 @@ func NewPacer(budget *Budget, interval time.Duration, control bool) *Pacer {
 func (p *Pacer) Begin() {
 	if p.controller != nil {
 		p.budget.Quota.Set(p.controller.Quota())
+		p.budget.reach.Set(p.reach)
 	}
 }
 
@@ -44,5 +52,19 @@ func (p *Pacer) End(lap Lap) (starved bool) {
 		// The next batch is filling already, and need not wait for the one after to gain from this.
 		p.budget.Quota.Refill(p.controller.Quota()-before, Unlimited)
 	}
-	return p.budget.Starved() && lap.Took < p.interval*3/4 && lap.Bytes >= p.budget.Limit()/2
+	stuck := p.moveReach(lap)
+	return (p.budget.Starved() || stuck) && lap.Took < p.interval*3/4 && lap.Bytes >= p.budget.Limit()/2
+}
+
+// moveReach doubles or halves the reach. It reports whether that holds ranges back and cannot grow.
+func (p *Pacer) moveReach(lap Lap) (stuck bool) {
+	before, limit := p.reach, p.budget.limit
+	switch {
+	case lap.Heap > limit:
+		p.reach = max(before/2, limit)
+	case lap.Heap <= limit/2 && lap.Bytes > before/2 && before/maxReach < limit && before < Unlimited/2:
+		p.reach = 2 * before
+	}
+	p.budget.reach.Refill(p.reach-before, Unlimited)
+	return p.budget.outOfReach.Swap(false) && p.reach <= before
 }

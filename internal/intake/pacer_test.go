@@ -38,3 +38,23 @@ func TestWithoutRateControlNoLapOverloads(t *testing.T) {
 		require.Equal(t, control, budget.Overloaded.Load())
 	}
 }
+
+func TestReachGoesBeyondTheBudgetOnlyWhileTheHeapIsSmall(t *testing.T) {
+	const limit = 1 << 20
+	p := NewPacer(NewBudget(limit), time.Second, true)
+	for i, step := range []struct{ bytes, heap, want int64 }{
+		{limit / 4, 0, limit}, // it was not used
+		{limit, limit / 2, 2 * limit},
+		{2 * limit, limit * 3 / 4, 2 * limit},
+		{2 * limit, 0, 4 * limit},
+		{4 * limit, 0, 8 * limit},
+		{8 * limit, 0, 8 * limit},
+		{8 * limit, 2 * limit, 4 * limit},
+		{4 * limit, 2 * limit, 2 * limit},
+		{2 * limit, 2 * limit, limit},
+		{limit, 2 * limit, limit},
+	} {
+		p.End(Lap{Bytes: step.bytes, Heap: step.heap, Took: time.Millisecond})
+		require.Equal(t, step.want, p.reach, "step %d", i)
+	}
+}

@@ -23,6 +23,8 @@ type Store struct {
 	SpillLimit int64
 	Scratch    storage.Storage
 	Logger     *slog.Logger
+	// Released, if set, is told how many bytes of a batch's input have left memory. It must not block.
+	Released func(bytes int64)
 
 	spillFailed bool // at the last try; only Put uses it
 
@@ -133,13 +135,23 @@ func (s *Store) write(ctx context.Context, target storage.Storage, blocks []*mes
 func (s *Store) Release(ids []messages.BlockID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	var bytes int64
 	for _, id := range ids {
+		if block := s.blocks[id].block; block != nil {
+			bytes += block.credits
+		}
 		s.release(id)
+	}
+	if s.Released != nil {
+		s.Released(bytes)
 	}
 }
 
 func (s *Store) release(id messages.BlockID) {
 	if block := s.blocks[id].block; block != nil {
+		if block.Range != nil {
+			block.Range.Release()
+		}
 		s.Budget.release(block.credits)
 		s.blocks[id] = entry{}
 	}

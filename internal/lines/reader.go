@@ -75,7 +75,8 @@ func NewReader(r io.Reader, o Options) *Reader {
 //
 // LF, CRLF and a lone CR all become "\n", and a UTF-8 byte order mark at the start is
 // dropped. An unterminated last line comes before the error that ended the input. Errors are
-// final, except for io.EOF under [Options.Follow]. The memory of a run is never reused.
+// final, except for io.EOF under [Options.Follow]. The memory of a run is not reused unless it
+// is recycled.
 func (r *Reader) Next(want int) (run string, err error) {
 	if want <= 0 {
 		want = maxSlab
@@ -105,6 +106,23 @@ func (r *Reader) Next(want int) (run string, err error) {
 		return run, nil
 	}
 	return "", r.err
+}
+
+// Recycle says that nothing refers to the run that Next has just returned, so that its memory may be used again.
+func (r *Reader) Recycle(run string) {
+	s := &r.slab
+	// Only a full-sized slab that has served no other run is worth it, and safe.
+	if len(s.buf) == maxSlab && len(run) == s.start {
+		s.start, s.end = 0, copy(s.buf, s.held())
+	}
+}
+
+// InPlace returns the whole lines of data, as a Reader would. The run is made of data itself, which the
+// caller must not change afterwards.
+func InPlace(data []byte, o Options) (run string) {
+	r := NewReader(nil, o)
+	r.slab.buf = data
+	return r.accept(len(data))
 }
 
 // Offset returns the input bytes consumed by the runs returned and the lines skipped so far.

@@ -29,6 +29,7 @@ func (w *Worker) beginPacing() {
 	// Spilling is there to take in bursts faster than they are computed.
 	w.pace.Pacer = intake.NewPacer(w.Store.Budget, w.Graph.Interval, w.RateControl && w.SpillLimit == 0)
 	w.pace.said = map[string]time.Time{}
+	w.Store.Released = w.collectAfter
 	w.Store.Budget.Stuck = func() { w.notice(noRoom) }
 	if w.Exchange != nil {
 		w.Env.Exchange = timedExchange{w.Exchange, w}
@@ -62,7 +63,7 @@ func (w *Worker) endLap(b *Batch) {
 	if b.CatchingUp {
 		return
 	}
-	lap := intake.Lap{Took: w.Clock.Now().Sub(b.started), Waited: time.Duration(w.pace.waited.Load()), Delay: b.Delay}
+	lap := intake.Lap{Took: w.Clock.Now().Sub(b.started), Waited: time.Duration(w.pace.waited.Load()), Delay: b.Delay, Heap: heapBytes(liveHeap)}
 	for _, block := range b.Batch.Blocks {
 		if block.Node == w.Env.Self() {
 			lap.Bytes += block.Bytes

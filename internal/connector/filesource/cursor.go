@@ -15,11 +15,12 @@ type cursor struct {
 	reader  *lines.Reader
 	emitted Position // where the next span begins
 	lineEnd Position // after the last whole line that was read
+	maxLine int
 	failure error
 }
 
 func newCursor(t *text, options lines.Options) *cursor {
-	c := &cursor{text: t, emitted: t.position(), lineEnd: t.position()}
+	c := &cursor{text: t, emitted: t.position(), lineEnd: t.position(), maxLine: options.MaxLine}
 	options.Follow, options.Resumed, options.AfterCR = true, t.offset > 0, c.emitted.AfterCR
 	c.reader = lines.NewReader(c, options)
 	return c

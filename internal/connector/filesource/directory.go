@@ -154,7 +154,14 @@ func (r *directoryReader) prepare(ctx context.Context, t *text) error {
 
 func (r *directoryReader) advance(ctx context.Context) error {
 	f, c := r.file, r.cursor
-	err := c.advance(ctx, r.feed, f.name, 0)
+	feed, t := r.feed, c.text
+	err := c.skim(ctx, feed, f.name, func() error {
+		if !t.lost.Swap(true) {
+			feed.CountGap()
+			feed.Logger().Warn("a file was overwritten before its batch had read it", "file", t.path)
+		}
+		return nil
+	})
 	if errors.Is(err, io.EOF) {
 		if c.inflater == nil && c.offset < c.limit {
 			return errChanged

@@ -164,6 +164,20 @@ func (r *rig) Emit(_ context.Context, span Span, runs []string, lag int64) error
 	return r.pause()
 }
 
+// RangeRoom asks for a range every other time, so that all tests cover both ways.
+func (r *rig) RangeRoom(context.Context) (int, error) { return r.room * (len(r.spans) % 2), nil }
+
+func (r *rig) EmitRange(ctx context.Context, span Span, unread Range, lag int64) error {
+	runs, err := unread.Read(ctx)
+	require.NoError(r.t, err)
+	require.EqualValues(r.t, strings.Count(strings.Join(runs, ""), "\n"), unread.Records)
+	err = r.Emit(ctx, span, runs, lag)
+	if err == nil {
+		unread.Release()
+	}
+	return err
+}
+
 func (r *rig) Forget(_ context.Context, partition string) error {
 	delete(r.positions, partition)
 	delete(r.lags, partition)

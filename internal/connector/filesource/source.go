@@ -48,6 +48,8 @@ type Feed interface {
 	Node() (index, count int)
 	Room(ctx context.Context) (bytes int, err error)
 	Emit(ctx context.Context, span Span, runs []string, lag int64) error
+	RangeRoom(ctx context.Context) (bytes int, err error)
+	EmitRange(ctx context.Context, span Span, r Range, lag int64) error
 	Forget(ctx context.Context, partition string) error
 	SetLags(lags map[string]int64)
 	CountGap()

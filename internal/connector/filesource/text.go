@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"sync/atomic"
 
 	"github.com/millrace/millrace/internal/lines"
 	"github.com/millrace/millrace/internal/unpack"
@@ -42,7 +43,9 @@ func isUnreadable(err error) bool {
 type text struct {
 	path     string
 	file     *os.File
-	info     fs.FileInfo // as of the last look
+	ranges   atomic.Int64 // that keep file open, less one once the text is closed
+	lost     atomic.Bool  // a range has found other text
+	info     fs.FileInfo  // as of the last look
 	number   uint64
 	prior    uint64 // as in a Position
 	inflater io.Reader
@@ -74,7 +77,12 @@ func openText(path string) (*text, error) {
 	return t, nil
 }
 
-func (t *text) close() { _ = t.file.Close() } // it was only read
+// close is called by whoever opened t, and once more for each range. The last call closes the file.
+func (t *text) close() {
+	if t.ranges.Add(-1) < 0 {
+		_ = t.file.Close() // it was only read
+	}
+}
 
 func (t *text) look() error {
 	info, err := t.file.Stat()

@@ -30,12 +30,16 @@ func (w *Whole) Read(ctx context.Context, feed Feed) error {
 	err := w.read(ctx, feed)
 	switch {
 	case errors.Is(err, errChanged):
-		return retry.Permanent(fmt.Errorf("%s: %w; put the file back as it was, or use a new checkpoint", w.Path, err))
+		return w.changed()
 	case errors.Is(err, fs.ErrNotExist):
 		return retry.Permanent(err)
 	default:
 		return describe(w.Path, err)
 	}
+}
+
+func (w *Whole) changed() error {
+	return retry.Permanent(fmt.Errorf("%s: %w; put the file back as it was, or use a new checkpoint", w.Path, errChanged))
 }
 
 func (w *Whole) read(ctx context.Context, feed Feed) error {
@@ -49,7 +53,7 @@ func (w *Whole) read(ctx context.Context, feed Feed) error {
 	}
 	c := newCursor(t, w.Lines)
 	for err == nil {
-		err = c.advance(ctx, feed, onlyPartition, 0)
+		err = c.skim(ctx, feed, onlyPartition, w.changed)
 	}
 	if !errors.Is(err, io.EOF) {
 		return err

@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/raw"
@@ -13,9 +12,18 @@ import (
 // block is one block of the batch that is running.
 type block struct {
 	messages.ReceivedBlockInfo
-	// A span that has to be read again is read once, however many tasks and outputs want it.
-	turn   chan struct{} // held meanwhile
-	reread *raw.Slice
+	// keep says that items which are read from the source stay for the other tasks and outputs of the batch.
+	keep bool
+
+	turn  chan struct{} // held while it is read from the source; it guards the rest
+	read  *raw.Slice
+	count int64 // its records: Records until a range has been read
+}
+
+// piece is a task's share of a block.
+type piece struct {
+	*block
+	share
 }
 
 // share is the part of a block from from/of to to/of. The shares of one block cover each record once.
@@ -25,35 +33,43 @@ func (s share) cut(n int) (from, to int) {
 	return int(int64(n) * s.from / s.of), int(int64(n) * s.to / s.of)
 }
 
-// scan reads share number part, of parts equal ones, of the blocks' bytes.
-func (in *input) scan(t *engine.Task, blocks []*block, part, parts int, emit engine.Emit) error {
+// deal returns share number part, of parts equal ones, of the blocks' bytes.
+func deal(blocks []*block, part, parts int) (pieces []piece) {
 	var total int64
 	for _, b := range blocks {
 		total += max(b.Bytes, 1)
 	}
 	from, to := total*int64(part)/int64(parts), total*int64(part+1)/int64(parts)
-	emitLines := engine.LineEmitter(t, in.Op, emit)
 	for _, b := range blocks {
 		size := max(b.Bytes, 1)
 		own := share{from: max(from, 0), to: min(to, size), of: size}
 		from, to = from-size, to-size
-		if own.from >= own.to {
-			continue
+		if own.from < own.to {
+			pieces = append(pieces, piece{b, own})
 		}
-		t.Origin = engine.Origin{Stream: b.ID.Stream}
-		if b.Span != nil {
-			t.Origin.Partition = b.Span.Partition
+	}
+	return pieces
+}
+
+// scan hands on the records of a task's pieces.
+func (in *input) scan(t *engine.Task, pieces []piece, emit engine.Emit) error {
+	emitLines := engine.LineEmitter(t, in.Op, emit)
+	ahead := lookAhead{input: in, pieces: pieces}
+	for i, p := range pieces {
+		t.Origin = engine.Origin{Stream: p.ID.Stream}
+		if p.Span != nil {
+			t.Origin.Partition = p.Span.Partition
 		}
-		first, end := own.cut(int(b.Records))
+		first, end := p.cut(int(p.Records))
 		t.Enter(in.Op, end-first)
-		items, err := in.items(t.Context, b)
+		items, err := ahead.items(t.Context, i)
 		if err != nil {
 			return in.Op.Errorf("%w", err)
 		}
 		if in.format.Text {
-			err = scanText(raw.As[string](items), own, emitLines)
+			err = scanText(raw.As[string](items), p.share, emitLines)
 		} else {
-			first, end = own.cut(items.Len)
+			first, end = p.cut(items.Len)
 			err = engine.EmitAll(t, in.Type, in.Type.Cut(items, first, end), emit)
 		}
 		if err != nil {
@@ -80,25 +96,18 @@ func scanText(runs []string, own share, emit func(run string) error) error {
 	return nil
 }
 
-func (in *input) items(ctx context.Context, b *block) (raw.Slice, error) {
-	if held := in.store.InMemory(b.ID); held != nil {
+// items returns all the items of a piece's block, from wherever they are.
+func (in *input) items(ctx context.Context, p piece) (raw.Slice, error) {
+	held := in.store.InMemory(p.ID)
+	switch {
+	case held != nil && held.Range == nil:
 		return held.Items, nil
+	case p.Span != nil:
+		return in.fetch(ctx, p, held)
 	}
-	if b.Span == nil {
-		data, err := in.store.Read(ctx, b.ReceivedBlockInfo)
-		if err != nil {
-			return raw.Slice{}, err
-		}
-		return in.format.Decode(data)
+	data, err := in.store.Read(ctx, p.ReceivedBlockInfo)
+	if err != nil {
+		return raw.Slice{}, err
 	}
-	b.turn <- struct{}{}
-	defer func() { <-b.turn }()
-	if b.reread == nil {
-		items, err := in.reread(ctx, *b.Span)
-		if err != nil {
-			return raw.Slice{}, fmt.Errorf("reading partition %q again: %w", b.Span.Partition, err)
-		}
-		b.reread = &items
-	}
-	return *b.reread, nil
+	return in.format.Decode(data)
 }

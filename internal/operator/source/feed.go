@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"reflect"
 
@@ -26,8 +27,32 @@ func (f *Feed) Positions() any {
 }
 
 // Emit adds the items of a span.
-func (f *Feed) Emit(ctx context.Context, partition string, from, to raw.Ref, items raw.Slice, lag int64) (err error) {
-	load := f.format.Load(items)
+func (f *Feed) Emit(ctx context.Context, partition string, from, to raw.Ref, items raw.Slice, lag int64) error {
+	return f.emit(ctx, partition, from, to, f.format.Load(items), lag)
+}
+
+// EmitRange adds a span whose records a task will read. release may be nil.
+func (f *Feed) EmitRange(ctx context.Context, partition string, from, to raw.Ref, records, bytes, lag int64,
+	read func(context.Context) (raw.Slice, error), release func(),
+) error {
+	if records <= 0 || bytes <= 0 {
+		return retry.Permanent(fmt.Errorf("a range of partition %q has %d records in %d bytes; give positive estimates, or use Emit",
+			partition, records, bytes))
+	}
+	if release == nil {
+		release = func() {}
+	}
+	r := &intake.Range{Release: release, Read: func(ctx context.Context) (items raw.Slice, err error) {
+		err = f.calls.Do(ctx, func() (err error) {
+			items, err = read(ctx)
+			return err
+		})
+		return items, err
+	}}
+	return f.emit(ctx, partition, from, to, intake.Load{Records: records, Bytes: bytes, Range: r}, lag)
+}
+
+func (f *Feed) emit(ctx context.Context, partition string, from, to raw.Ref, load intake.Load, lag int64) (err error) {
 	load.Span, load.Lag = &messages.Span{Partition: partition}, lag
 	if load.Span.From, err = f.coder.AppendOne(nil, from); err != nil {
 		return retry.Permanent(err)

@@ -52,6 +52,7 @@ type input struct {
 	outside graph.Outside
 	store   *intake.Store
 	buffer  *intake.Buffer
+	blocks  []*block // of the batch that is running, if the source is replayable
 	// The rate cap has handed out granted records since the time since.
 	since   graph.Time
 	granted int64
@@ -117,10 +118,14 @@ func (in *input) Build(b *graph.Batch) (*engine.Data, error) {
 		if at < 0 {
 			at, runs = len(runs), append(runs, nil)
 		}
-		runs[at] = append(runs[at], &block{ReceivedBlockInfo: info, turn: make(chan struct{}, 1)})
+		runs[at] = append(runs[at], &block{ReceivedBlockInfo: info, count: info.Records, turn: make(chan struct{}, 1)})
 	}
 	if len(runs) == 0 {
 		return engine.FromSlice(in.Env, in.Type, raw.Slice{}), nil
+	}
+	if in.Source.Replayable {
+		in.blocks = slices.Concat(runs...)
+		in.chooseKept(in.blocks)
 	}
 	workers := in.Env.Workers
 	var homes []int
@@ -128,6 +133,6 @@ func (in *input) Build(b *graph.Batch) (*engine.Data, error) {
 		homes = append(homes, slices.Repeat([]int{run[0].Node % in.Env.Nodes}, workers)...)
 	}
 	return engine.Source(in.Env, in.Type, homes, func(t *engine.Task, p int, emit engine.Emit) error {
-		return in.scan(t, runs[p/workers], p%workers, workers, emit)
+		return in.scan(t, deal(runs[p/workers], p%workers, workers), emit)
 	}), nil
 }

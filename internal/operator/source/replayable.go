@@ -55,7 +55,8 @@ type Feed struct {
 	coder    *codec.Coder
 	consumed *state.Shared // the positions after the latest batch
 	calls    graph.Calls
-	progress *progress // nil unless this node reports it
+	progress *progress       // nil unless this node reports it
+	logged   *messages.Batch // the one that is running
 
 	mu      sync.Mutex
 	emitted reflect.Value // a map of the positions after the latest Emit
@@ -123,6 +124,7 @@ func (f *Feed) Build(b *graph.Batch) (*engine.Data, error) {
 			f.source.Position.Move(f.consumed.Edit(i), position)
 		}
 	}
+	f.logged = b.Logged
 	return f.input.Build(b)
 }
 

@@ -189,7 +189,13 @@ func (p *process) Read(ctx context.Context, feed program.Feed) error {
 func (p *process) emit(ctx context.Context, feed program.Feed, partition string, log []row, from int) error {
 	to := min(from+spanRows, len(log))
 	return p.call(ctx, "source", "Read", p.world.forecast().readPause, func() error {
-		return feed.Emit(ctx, dstream.Span[int]{Partition: partition, From: from, To: to}, slices.Clone(log[from:to]), int64(len(log)-to))
+		span, lag := dstream.Span[int]{Partition: partition, From: from, To: to}, int64(len(log)-to)
+		if from%3 > 0 {
+			return feed.Emit(ctx, span, slices.Clone(log[from:to]), lag)
+		}
+		// A range, whose sizes are poor estimates.
+		read := func(ctx context.Context) ([]row, error) { return p.Reread(ctx, partition, from, to) }
+		return feed.EmitRange(ctx, span, dstream.Range[row]{Records: spanRows, Bytes: 100, Read: read}, lag)
 	})
 }
 

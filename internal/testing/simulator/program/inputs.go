@@ -30,6 +30,7 @@ type Feed interface {
 	Node() (index, count int)
 	SetLags(lags map[string]int64)
 	Emit(ctx context.Context, span dstream.Span[int], rows []Row, lag int64) error
+	EmitRange(ctx context.Context, span dstream.Span[int], rows dstream.Range[Row], lag int64) error
 }
 
 type source struct{ Outside }
