@@ -51,7 +51,7 @@ func (o *broadcaster) Build(b *graph.Batch) (*engine.Data, error) {
 		everyNode[node] = node
 	}
 	updated := engine.After(engine.FromSlice(o.Env, o.Type, raw.Slice{}), func(ctx context.Context) error {
-		records, err := engine.CollectHere(ctx, o.Op, engine.Counted(o.Op, in))
+		records, err := engine.CollectHere(ctx, o.Op, in)
 		if err != nil || records.Len == 0 {
 			return err
 		}
@@ -85,7 +85,7 @@ func Attach(in, broadcast *graph.Vertex, joined *raw.Type) *graph.Vertex {
 		gate := wait.open(c)
 		return graph.BuildFunc(func(b *graph.Batch) (*engine.Data, error) {
 			var value raw.Ref
-			records := engine.After(engine.Counted(c.Op, gate.pass(b)), func(ctx context.Context) error {
+			records := engine.After(gate.pass(b), func(ctx context.Context) error {
 				err := b.Inputs[1].Prepare(ctx)
 				value = c.Parents[1].(*broadcaster).current()
 				return err

@@ -34,7 +34,7 @@ func (m *mapped) apply(to, key, row raw.Ref) raw.Ref {
 }
 
 func (m *mapped) Build(b *graph.Batch) (*engine.Data, error) {
-	return engine.Rewrite(m.Op, engine.Counted(m.Op, b.Inputs[0]), m.to.delta, func(int) func(raw.Ref, *engine.Emitter) {
+	return engine.Rewrite(m.Op, b.Inputs[0], m.to.delta, func(int) func(raw.Ref, *engine.Emitter) {
 		first, second := m.to.row.New(), m.to.row.New()
 		return func(delta raw.Ref, out *engine.Emitter) {
 			before, after := m.from.rowsOf(delta)

@@ -203,6 +203,6 @@ func (t *Table) Changes(change *raw.Type) *graph.Vertex {
 		fresh.One(value.In(result))
 	}
 	return operator.Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
-		return engine.Rewrite(c.Op, engine.Counted(c.Op, b.Inputs[0]), change, func(int) func(raw.Ref, *engine.Emitter) { return convert }), nil
+		return engine.Rewrite(c.Op, b.Inputs[0], change, func(int) func(raw.Ref, *engine.Emitter) { return convert }), nil
 	})
 }

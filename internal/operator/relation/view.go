@@ -72,7 +72,7 @@ type viewer struct {
 }
 
 func (o *viewer) Build(b *graph.Batch) (*engine.Data, error) {
-	b.Always(func(ctx context.Context) error { return o.gather(ctx, engine.Counted(o.Op, b.Inputs[0])) })
+	b.Always(func(ctx context.Context) error { return o.gather(ctx, b.Inputs[0]) })
 	return nil, nil
 }
 

@@ -171,7 +171,7 @@ func (s *stager) prepare(ctx context.Context, b *graph.Batch) (in *engine.Data, 
 	if len(b.Inputs) == 0 {
 		return engine.Source(s.Env, s.Inputs[0].From.Type, nil, nil), staging, rolling, nil
 	}
-	in = engine.Counted(s.Op, b.Inputs[0])
+	in = b.Inputs[0]
 	err = in.Prepare(ctx)
 	if err != nil || s.watermarks == nil {
 		return in, staging, rolling, err
