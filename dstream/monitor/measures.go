@@ -13,6 +13,11 @@ var (
 	operatorMeasures = []metric[dstream.OperatorStatus]{
 		operatorMeasure("refused_pushes", counter, "Pushes and requests that were refused because the job was full or not running."),
 		operatorMeasure("bad_requests", counter, "Requests that were refused because of their body."),
+		operatorMeasure("open_files", gauge, "Files that the sink has begun and not yet published."),
+		operatorMeasure("open_bytes", gauge, "The size of those files."),
+		operatorMeasure("calls_in_flight", gauge, "Calls of a service that are under way."),
+		operatorMeasure("calls", counter, "Calls of a service."),
+		operatorMeasure("answers_replayed", counter, "Answers that a replay took from the log, without a call."),
 	}
 )
 

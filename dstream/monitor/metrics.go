@@ -60,6 +60,12 @@ var jobMetrics = []metric[dstream.Status]{
 		}},
 	{describe("restore_progress_ratio", "How much of the checkpoint has been loaded."), gauge,
 		func(s dstream.Status) (float64, bool) { return s.Restored, s.Durable }},
+	{describe("savepoint_timestamp_seconds", "When the latest savepoint was taken."), gauge,
+		func(s dstream.Status) (float64, bool) { return timestamp(s.Savepoint.Taken) }},
+	{describe("savepoint_bytes", "The size of the latest savepoint."), gauge,
+		func(s dstream.Status) (float64, bool) { return float64(s.Savepoint.Bytes), !s.Savepoint.Taken.IsZero() }},
+	{describe("savepoint_failing", "1 while the latest try at a savepoint has failed."), gauge,
+		func(s dstream.Status) (float64, bool) { return indicator(s.SavepointErr != nil), s.Durable }},
 	{describe("cluster_nodes", "Nodes in the cluster."), gauge,
 		func(s dstream.Status) (float64, bool) { return float64(len(s.Nodes)), s.Nodes != nil }},
 }

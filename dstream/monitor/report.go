@@ -25,6 +25,7 @@ type report struct {
 	MissedEvents int64            `json:"missedEvents"`
 	Checkpoint   *checkpoint      `json:"checkpoint,omitempty"`
 	Restore      *restore         `json:"restore,omitempty"`
+	Savepoint    *savepoint       `json:"savepoint,omitempty"`
 	Measures     map[string]int64 `json:"measures,omitempty"`
 	Counters     map[string]int64 `json:"counters,omitempty"`
 	Nodes        []node           `json:"nodes,omitempty"`
@@ -49,6 +50,14 @@ type restore struct {
 	Duration float64 `json:"durationSeconds"`
 	Bytes    int64   `json:"bytes"`
 	Replayed int64   `json:"replayedRecords"`
+}
+
+type savepoint struct {
+	Place string  `json:"place,omitempty"`
+	Time  instant `json:"time,omitzero"`
+	Batch instant `json:"batch,omitzero"`
+	Bytes int64   `json:"bytes,omitempty"`
+	Error string  `json:"error,omitempty"`
 }
 
 type node struct {
@@ -126,6 +135,9 @@ func newReport(s dstream.Status, h *history, missed int64) report {
 	}
 	if e := h.restore; !e.Time.IsZero() {
 		r.Restore = &restore{instant(e.Time), instant(e.Batch), e.Duration.Seconds(), e.Bytes, e.Records}
+	}
+	if saved := s.Savepoint; !saved.Taken.IsZero() || s.SavepointErr != nil {
+		r.Savepoint = &savepoint{saved.Place, instant(saved.Taken), instant(saved.Batch), saved.Bytes, errorText(s.SavepointErr)}
 	}
 	for i, address := range s.Nodes {
 		r.Nodes = append(r.Nodes, node{address, i == 0, i == s.Node})

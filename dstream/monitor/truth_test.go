@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -177,4 +178,22 @@ func TestAQuickRestoreLeavesASign(t *testing.T) {
 	assert.Equal(t, first.report().Checkpoint.Batch, restored.Batch)
 	assert.Positive(t, restored.Bytes)
 	assert.Contains(t, second.get("/metrics").Body.String(), "\nmillrace_restore_duration_seconds_count 1\n")
+}
+
+func TestSavepointsShowWithoutCredentials(t *testing.T) {
+	r := healthy(t)
+	assert.Nil(t, r.report().Savepoint)
+	dest := dstream.Dir(filepath.Join(t.TempDir(), "ann:hunter2@host"))
+	saved, err := r.job.Savepoint(t.Context(), dest)
+	require.NoError(t, err)
+	_, err = r.job.Savepoint(t.Context(), dest)
+	require.Error(t, err)
+
+	shown, metrics := r.report().Savepoint, r.get("/metrics").Body.String()
+	assert.Equal(t, saved.Bytes, shown.Bytes)
+	assert.Contains(t, shown.Place, "ann:xxxxx@host")
+	assert.NotEmpty(t, shown.Error)
+	assert.NotContains(t, r.get("/status.json").Body.String(), "hunter2")
+	assert.Contains(t, metrics, fmt.Sprintf("\nmillrace_savepoint_bytes %d\n", saved.Bytes))
+	assert.Contains(t, metrics, "\nmillrace_savepoint_failing 1\n")
 }

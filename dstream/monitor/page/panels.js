@@ -70,10 +70,14 @@ function watermark(op, report) {
       op.heldSeconds && `has not moved for ${duration(Math.round(op.heldSeconds))}`))), op.name);
 }
 
-const entry = (name, value, note) => keyed(el("li", el("div.line", el("strong", name), el("span", value)), note && el("p.muted", note)), name);
+function entry(name, value, note, error) {
+  return keyed(el("li", el("div.line", el("strong", name), el("span", value)), note && el("p.muted", note), error && errorBox(error)), name);
+}
 
-function storage({ restore, time }) {
+function storage({ restore, savepoint, time }) {
   return [
+    savepoint?.time !== undefined && entry("Savepoint", `${between(savepoint.time, time)} ago`, phrases(savepoint.place, bytes(savepoint.bytes ?? 0))),
+    savepoint?.error && entry("Latest try at a savepoint", badge("failed", "failed"), "", savepoint.error),
     restore && entry("Restored", `${between(restore.time, time)} ago`, phrases(
       restore.batch !== undefined && `from the batch of ${date(restore.batch)}`, `${bytes(restore.bytes)} in ${duration(restore.durationSeconds)}`,
       restore.replayedRecords && `${counted(restore.replayedRecords, "logged record")} to replay`)),
@@ -92,7 +96,7 @@ function card(id, items) {
 
 export function drawPanels(report) {
   const { operators = [], nodes = [], counters = {} } = report;
-  card("failure", report.error ? [errorBox(report.error)] : []);
+  card("failure", report.error && report.error !== report.verdict.detail ? [errorBox(report.error)] : []);
   fill(byId("tiles"), tiles(report));
   card("ends", operators.filter(op => op.source || op.output || op.error).map(op => end(op, report)));
   card("watermarks", operators.filter(op => op.watermark !== undefined || op.heldBy).map(op => watermark(op, report)));
