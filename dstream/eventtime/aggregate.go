@@ -22,19 +22,38 @@ type Result[K, V any] struct {
 // String gives the result as (key,start,end,value), with times in RFC 3339.
 func (r Result[K, V]) String() string { return resultText(r.Key, r.Start, r.End, r.Value) }
 
+// Withdrawn reports whether r takes back the earlier results of its key and start, because a late record
+// has made that session part of one that starts earlier. It has no length and no value. Only sessions
+// on a stream [WithLateRecords] give such results, and only with [WithUpdates] or [WithAllowedLateness].
+func (r Result[K, V]) Withdrawn() bool { return r.Start.Equal(r.End) }
+
 func resultText(key any, start, end time.Time, value any) string {
 	return fmt.Sprintf("(%v,%s,%s,%v)", key, start.Format(time.RFC3339Nano), end.Format(time.RFC3339Nano), value)
 }
 
-// WindowOption is a setting of [Count], [Reduce] and [Aggregate].
+// WindowOption is a setting of [Count], [Reduce], [Summarize] and [Aggregate].
 type WindowOption func(*windowSettings)
 
-type windowSettings struct{ updates bool }
+type windowSettings struct {
+	updates bool
+	allowed time.Duration
+}
 
-// WithUpdates also puts out an open window's result, after each batch that changed it. A session's result
-// replaces all earlier ones of its key that it overlaps. By default a result comes once, when the
-// watermark reaches the window's end.
+// WithUpdates also puts out an open window's result, after each batch that changed it. Each result replaces
+// the earlier one of its key and start, so a session is first shown when the watermark has reached its start.
+// A later window counts only the closed results. By default a result comes once, when the watermark
+// reaches the window's end.
 func WithUpdates() WindowOption { return func(s *windowSettings) { s.updates = true } }
+
+// WithAllowedLateness keeps a window for d after it has closed, and puts out its whole result again after
+// each batch that brings it a late record. The stream must be [WithLateRecords], and no later window may
+// read the results. A checkpoint stores d, so it cannot be changed. The default is 0.
+func WithAllowedLateness(d time.Duration) WindowOption {
+	return func(s *windowSettings) { s.allowed = d }
+}
+
+// All is the key function for windows with no key. It gives every record the key "all".
+func All[T any](T) string { return "all" }
 
 // Count counts each key's records in each window.
 func Count[T any, K comparable](s *Stream[T], key func(T) K, windows Windows, options ...WindowOption) *Stream[Result[K, int]] {
@@ -44,6 +63,15 @@ func Count[T any, K comparable](s *Stream[T], key func(T) K, windows Windows, op
 // Reduce merges each key's records in each window with f, which must be associative and commutative.
 func Reduce[T any, K comparable](s *Stream[T], key func(T) K, windows Windows, f func(T, T) T, options ...WindowOption) *Stream[Result[K, T]] {
 	return aggregate[K, T]("Reduce", s.vertex, event.NewKeyer(key), windows, event.Reducer(f), options)
+}
+
+// Summarize adds each key's records in each window to a summary, which starts as A's zero value and is the
+// window's value. A is one of the types of package aggregate, or a struct of several, which are then all
+// worked out in one pass. A type of your own serves too if it has a method Merge(other *A); it must keep
+// the rules of [Aggregate].
+func Summarize[T any, K comparable, A any](s *Stream[T], key func(T) K, windows Windows, add func(summary *A, record T), options ...WindowOption,
+) *Stream[Result[K, A]] {
+	return aggregate[K, A]("Summarize", s.vertex, event.NewKeyer(key), windows, event.Summarizer(add), options)
 }
 
 // Aggregate folds each key's records in each window into an accumulator, which starts as A's zero value.
@@ -68,6 +96,6 @@ func addAggregation(in *graph.Vertex, a event.Aggregation, options []WindowOptio
 	for _, option := range options {
 		option(&settings)
 	}
-	a.Updates = settings.updates
+	a.Updates, a.Allowed = settings.updates, settings.allowed
 	return a.Add(in)
 }

@@ -17,6 +17,7 @@ type WatermarkOption func(*watermarkSettings)
 type watermarkSettings struct {
 	lateness, idle, ahead time.Duration
 	aheadSet, drift       bool
+	passLate, openEnd     bool
 }
 
 // WithLateness keeps the watermark d behind the latest event time, so that records may come out of order by
@@ -44,6 +45,16 @@ func WithMaxAhead(d time.Duration) WatermarkOption {
 	return func(s *watermarkSettings) { s.ahead, s.aheadSet = d, true }
 }
 
+// WithLateRecords passes on the records that are behind the watermark, and leaves it to each operator to
+// judge them, as Flink and Spark do. A window takes a record for as long as it is open, [Process] gets
+// every record, and [Late] gives those that an operator could not take. By default Assign sets them all aside.
+func WithLateRecords() WatermarkOption { return func(s *watermarkSettings) { s.passLate = true } }
+
+// WithOpenEnd leaves the watermark where it is when the input ends, so that the last windows stay open
+// for a later run, as when files are read first and a live source afterwards. It needs a checkpoint. By
+// default the end of the input closes every window.
+func WithOpenEnd() WatermarkOption { return func(s *watermarkSettings) { s.openEnd = true } }
+
 // SetAside holds the records that [Assign] did not accept. They are counted in dstream.Stats whether or
 // not these streams are read. Call its methods while building the graph.
 type SetAside[T any] struct {
@@ -55,8 +66,8 @@ type SetAside[T any] struct {
 // is accepted into the first result, or else is late or rejected.
 //
 // Each source partition has a watermark, and the stream's is the lowest of those. Call Assign before any
-// operator that shuffles, as records lose their partition there and then count as one. When the input
-// ends, or a job without a checkpoint is stopped, the watermark passes everything.
+// operator that shuffles by key, as the partitions and sources that meet there then count as one. When
+// the input ends, or a job without a checkpoint is stopped, the watermark passes everything.
 func Assign[T any](s *dstream.DStream[T], eventTime func(T) time.Time, options ...WatermarkOption) (*Stream[T], *SetAside[T]) {
 	accepted := assign(graph.Erased((*graph.Stream[T])(s)), event.AssignLoop(eventTime), options)
 	return &Stream[T]{vertex: accepted}, &SetAside[T]{accepted: accepted}
@@ -67,10 +78,26 @@ func assign(in *graph.Vertex, loop engine.Loop, options []WatermarkOption) *grap
 	for _, option := range options {
 		option(&s)
 	}
-	return event.Assign(in, loop, event.Watermarking{Lateness: s.lateness, Idle: s.idle, Ahead: s.ahead, AheadSet: s.aheadSet, Drift: s.drift})
+	return event.Assign(in, loop, event.Watermarking{
+		Lateness: s.lateness, Idle: s.idle, Ahead: s.ahead, AheadSet: s.aheadSet, Drift: s.drift, PassLate: s.passLate, OpenEnd: s.openEnd,
+	})
 }
 
-// Late returns the records that were before the watermark when their batch began.
+// AssignBatchTime is [Assign] for records that carry no time. Each gets the time of its batch, and the
+// watermark follows that, so no record is late and timers fire on a quiet stream too. Results depend on
+// when records arrive. A job with a checkpoint keeps its windows open when the input ends.
+func AssignBatchTime[T any](s *dstream.DStream[T]) *Stream[T] {
+	return &Stream[T]{vertex: event.AssignBatchTime(graph.Erased((*graph.Stream[T])(s)))}
+}
+
+// Late returns the records of input that came too late for the window, join or deduplication that made
+// results from it. They are counted in dstream.Stats whether or not they are read. See [WithLateRecords].
+func Late[T, U any](input *Stream[T], results *Stream[U]) *dstream.DStream[T] {
+	return plain[T](event.Late(input.vertex, results.vertex))
+}
+
+// Late returns the records that were before the watermark when their batch began. With
+// [WithLateRecords] there are none, and Start refuses this stream: use the function [Late].
 func (a *SetAside[T]) Late() *dstream.DStream[T] {
 	if a.late == nil {
 		a.late = plain[T](operator.Aside(a.accepted, event.LatePort, "Late", raw.TypeFor[T]()))

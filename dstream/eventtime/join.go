@@ -13,7 +13,8 @@ import (
 // arrived, and has the later of their times.
 //
 // The join's watermark is the lower of the two, and a record is held until that shows that no partner
-// can come. A stream whose partitions are all idle follows the other's watermark.
+// can come. A stream whose partitions are all idle follows the other's watermark. On a stream
+// [WithLateRecords], a record that is behind the join's watermark is too late.
 func Join[L, R any, K comparable](left *Stream[L], right *Stream[R], leftKey func(L) K, rightKey func(R) K, from, to time.Duration,
 ) *Stream[dstream.Joined[L, R]] {
 	return join[dstream.Joined[L, R]]("Join", side(left, leftKey, false), side(right, rightKey, false), from, to)

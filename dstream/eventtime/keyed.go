@@ -42,8 +42,21 @@ func (k *Keyed[K, S, U]) Emit(result U) {
 	fresh.One(place)
 }
 
-// Time returns the event time of the call: the record's or the event timer's, but never before the
-// watermark with which the batch began. For a batch timer it is that watermark or, until there is one,
+// EmitAt puts out a result with the given event time. If that is behind the watermark, later operators
+// judge the result as they do a late record.
+func (k *Keyed[K, S, U]) EmitAt(at time.Time, result U) {
+	place, fresh := k.call.EmitAt(at)
+	*raw.At[U](place) = result
+	fresh.One(place)
+}
+
+// Watermark returns the watermark with which the batch began, or the zero time if there was none. For an
+// event timer, and [WithTimeOrder] for a record that is not late, it has moved on to the time of the call.
+// So a record is late exactly if [Keyed.Time] is before it.
+func (k *Keyed[K, S, U]) Watermark() time.Time { return k.call.Watermark() }
+
+// Time returns the event time of the call. That is the record's, or the event timer's but never before
+// the watermark with which the batch began. For a batch timer it is that watermark or, until there is one,
 // the batch's time.
 func (k *Keyed[K, S, U]) Time() time.Time { return k.call.Time() }
 
@@ -51,7 +64,7 @@ func (k *Keyed[K, S, U]) Time() time.Time { return k.call.Time() }
 func (k *Keyed[K, S, U]) BatchTime() time.Time { return k.call.BatchTime() }
 
 // SetEventTimer sets the key's timer of that name, in place of any that it has, to fire when the
-// watermark reaches at. The end of the input fires it too.
+// watermark reaches at or, [WithTimeOrder], has passed it. The end of the input fires it too.
 func (k *Keyed[K, S, U]) SetEventTimer(name string, at time.Time) { k.call.SetTimer(name, at, false) }
 
 // SetBatchTimer sets the key's timer of that name, in place of any that it has, to fire in the first
@@ -61,3 +74,35 @@ func (k *Keyed[K, S, U]) SetBatchTimer(name string, at time.Time) { k.call.SetTi
 
 // CancelTimer removes the key's timer of that name, if it has one.
 func (k *Keyed[K, S, U]) CancelTimer(name string) { k.call.CancelTimer(name) }
+
+func (k *Keyed[K, S, U]) running() *event.Call { return &k.call }
+
+// SideOutput is a further output of a [Process], with a type of its own. Declare one as a variable, and
+// pass its address to [WithSideOutput].
+type SideOutput[T any] struct {
+	_    [0]*T
+	side event.Side
+}
+
+// WithSideOutput lets the functions of one Process emit to side. It may be given for several.
+func WithSideOutput[T any](side *SideOutput[T]) ProcessOption {
+	side.side.Type = raw.TypeFor[T]()
+	return withSide(&side.side)
+}
+
+func withSide(side *event.Side) ProcessOption {
+	return func(s *processSettings) { s.sides = append(s.sides, side) }
+}
+
+// Emit puts out a record with the event time of the call. k is the [Keyed] that the function was given.
+func (s *SideOutput[T]) Emit(k interface{ running() *event.Call }, record T) {
+	k.running().EmitTo(&s.side, raw.RefOf(&record))
+}
+
+// Stream returns the records that are emitted. It panics if no Process has been given s yet.
+func (s *SideOutput[T]) Stream() *Stream[T] {
+	if s.side.Vertex == nil {
+		panic("eventtime: a SideOutput has no stream until a Process has been given it with WithSideOutput")
+	}
+	return &Stream[T]{vertex: s.side.Vertex}
+}

@@ -21,6 +21,27 @@ func Sliding(size, slide time.Duration) Windows { return Windows(event.Fixed(siz
 // follows within less than gap. A record that comes out of order can join two sessions into one.
 func Sessions(gap time.Duration) Windows { return Windows(event.Sessions(gap)) }
 
-// Offset returns tumbling or sliding windows that start d later. Days at UTC+8 are
-// Tumbling(24*time.Hour).Offset(-8*time.Hour).
+// Days returns the days of the calendar in the named zone, such as "Europe/Copenhagen". A day on which the
+// clocks change is shorter or longer than 24 hours.
+func Days(zone string) Windows { return Windows(event.Calendar(event.Day, zone, 0)) }
+
+// Weeks is [Days] for weeks that start on the given day.
+func Weeks(zone string, first time.Weekday) Windows {
+	return Windows(event.Calendar(event.Week, zone, first))
+}
+
+// Months is [Days] for months.
+func Months(zone string) Windows { return Windows(event.Calendar(event.Month, zone, 0)) }
+
+// TumblingCount returns, for each key, windows of so many records in order of event time. A record waits,
+// and is stored, until the watermark has passed it. A window runs from its first record to just after its
+// last, and the end of the input closes one that is not full.
+func TumblingCount(records int) Windows { return SlidingCount(records, records) }
+
+// SlidingCount is [TumblingCount] with a window of the last size records, or of as many as there have been,
+// after every slide records. size must be a multiple of slide. A key's last window is held for ever.
+func SlidingCount(size, slide int) Windows { return Windows(event.Counted(size, slide)) }
+
+// Offset returns tumbling, sliding or calendar windows that start d later. In a calendar that goes by the
+// zone's clocks, so Days(zone).Offset(6*time.Hour) start at 06:00 in summer and in winter.
 func (w Windows) Offset(d time.Duration) Windows { return Windows(event.Windows(w).Offset(d)) }

@@ -38,6 +38,8 @@ type Spec struct {
 	Sends []engine.Cargo
 	// Ordered says that it needs each key's records in the order of their source, though no edge says so.
 	Ordered bool
+	// Note is for the operators that are added after it. The graph does not look at it.
+	Note any
 	// Output says that it runs for its own sake.
 	Output bool
 	// EveryBatch has it built between its steps too, and then with no Inputs.

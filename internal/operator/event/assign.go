@@ -2,6 +2,7 @@ package event
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/millrace/millrace/internal/engine"
@@ -15,6 +16,7 @@ import (
 type Watermarking struct {
 	Lateness, Idle, Ahead time.Duration
 	AheadSet, Drift       bool
+	PassLate, OpenEnd     bool
 }
 
 // The ports of the records that Assign sets aside.
@@ -28,6 +30,16 @@ func Assign(in *graph.Vertex, loop engine.Loop, s Watermarking) *graph.Vertex {
 	spec := graph.Spec{
 		Kind: "Assign", Type: loop.Type, Inputs: graph.Reading(in),
 		Tables: []state.Spec{state.NotesSpec("watermark", raw.TypeFor[watermark.Progress]())},
+		Note:   note{traits: traits{behind: s.PassLate, late: s.PassLate}},
+	}
+	if s.OpenEnd && !in.Terms().Durable {
+		spec.Faultf("WithOpenEnd leaves the last windows to a later run, so they would be lost; give the job WithCheckpoint")
+	}
+	spec.Check = func(isRead func(int) bool) error {
+		if s.PassLate && isRead(LatePort) {
+			return errors.New("with WithLateRecords it sets no late record aside, as each operator judges them; read those with eventtime.Late")
+		}
+		return nil
 	}
 	policy := watermark.Policy{
 		Lateness: length(&spec, "WithLateness", s.Lateness, 0),
@@ -37,15 +49,17 @@ func Assign(in *graph.Vertex, loop engine.Loop, s Watermarking) *graph.Vertex {
 	}
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		own := newClock(c, policy, c.Terms().WallClock || s.AheadSet)
-		return &assigner{flow: &flow{Context: c, clock: own}, loop: loop, value: loop.Type.Field("Value")}, nil
+		own.endless = s.OpenEnd
+		return &assigner{flow: &flow{Context: c, clock: own}, loop: loop, value: loop.Type.Field("Value"), passLate: s.PassLate}, nil
 	}
 	return graph.Add(spec)
 }
 
 type assigner struct {
 	*flow
-	loop  engine.Loop
-	value raw.Field
+	loop     engine.Loop
+	value    raw.Field
+	passLate bool
 }
 
 func (a *assigner) Build(b *graph.Batch) (*engine.Data, error) {
@@ -82,6 +96,9 @@ func (a *assigner) Build(b *graph.Batch) (*engine.Data, error) {
 // sift takes the records that are late or rejected out of a chunk of partition p, which is the loop's own.
 func (a *assigner) sift(p int, chunk raw.Slice, late, rejected *engine.Buffer) raw.Slice {
 	from, to, seen := a.clock.marks.before, a.clock.ceiling, &a.clock.seen[p]
+	if a.passLate {
+		from = watermark.Never
+	}
 	records, kept := a.Type.Column(chunk, 0), 0
 	setAside := func(port int, to *engine.Buffer, r raw.Ref) {
 		if a.IsRead(port) {

@@ -2,6 +2,7 @@ package event
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -73,7 +74,8 @@ type Call struct {
 	now        *graph.Moment
 	firing     *timer // nil for a record
 	out        *engine.Emitter
-	valueAt    uintptr
+	outputs    *outputs
+	ordered    bool       // calls come in order of time
 	fresh      clone.Func // a result must share nothing that can change with the state
 }
 
@@ -98,7 +100,33 @@ func (c *Call) Remove() {
 }
 
 // Emit returns the place of a result, and what the caller must apply to it once it is set.
-func (c *Call) Emit() (result raw.Ref, fresh clone.Func) { return add(c.out, c.at, c.valueAt), c.fresh }
+func (c *Call) Emit() (result raw.Ref, fresh clone.Func) {
+	return add(c.out, c.at, c.outputs.value.Offset), c.fresh
+}
+
+// EmitAt is Emit for a result with another event time.
+func (c *Call) EmitAt(at time.Time) (result raw.Ref, fresh clone.Func) {
+	exact, ok := nanos(at)
+	if !ok {
+		exact = c.at
+		c.out.Fail(fmt.Errorf("EmitAt was given %v, which is no event time; use one in the years 1824 to 2115", at))
+	}
+	// Results keep the order of their calls.
+	timed := c.out.AddAt(c.at)
+	*raw.At[int64](timed) = exact
+	return c.outputs.value.In(timed), c.fresh
+}
+
+// Watermark returns how far event time has come for the call.
+func (c *Call) Watermark() time.Time {
+	switch {
+	case c.firing != nil && !c.firing.Batch:
+		return instant(c.at)
+	case c.firing == nil && c.ordered:
+		return instant(max(c.at, c.marks.before))
+	}
+	return markTime(c.marks.before)
+}
 
 // Time returns the event time of the call.
 func (c *Call) Time() time.Time { return instant(c.at) }
@@ -119,11 +147,7 @@ func (c *Call) SetTimer(name string, at time.Time, batch bool) {
 	if !ok {
 		t.At = limit * int64(cmp.Compare(at.Unix(), 0))
 	}
-	if by := c.firing; by != nil {
-		// A chain of timers must end: within a batch it has to move on in one kind of time, and at
-		// the end of the input it stops at the last record.
-		t.Held = by.Batch != batch || t.At <= by.At || !batch && c.marks.after == watermark.Forever && t.At > c.marks.latest
-	}
+	t.Held = c.firing != nil && c.holds(t)
 	timers := c.notes.Timers
 	if i := slices.IndexFunc(timers, func(t timer) bool { return t.Name == name }); i >= 0 {
 		t.Name = timers[i].Name
@@ -132,4 +156,20 @@ func (c *Call) SetTimer(name string, at time.Time, batch bool) {
 		t.Name = strings.Clone(name)
 		c.notes.Timers = append(timers, t)
 	}
+}
+
+// holds reports whether a timer that the firing one sets must wait for the next batch. A chain of timers
+// must end: within a batch it has to move on in one kind of time, and at the end of the input it stops at
+// the last record.
+func (c *Call) holds(t timer) bool {
+	by, ended := c.firing, c.marks.after == watermark.Forever
+	switch {
+	case by.Batch != t.Batch:
+		return true
+	case t.Batch:
+		return t.At <= by.At
+	case c.ordered: // where batches are cut must not matter, so a chain that stalls is an error instead
+		return ended && by.At > c.marks.latest
+	}
+	return t.At <= by.At || ended && t.At > c.marks.latest
 }

@@ -17,6 +17,7 @@ import (
 type clock struct {
 	*graph.Context
 	policy  watermark.Policy
+	endless bool // the end of the input leaves the watermark where it is
 	rejects bool // records far ahead of their batch
 	stored  state.Notes[watermark.Progress]
 	warned  graph.Time // when records that were set aside were last logged
@@ -50,13 +51,19 @@ func newClock(c *graph.Context, policy watermark.Policy, rejects bool) *clock {
 	return own
 }
 
-// begin takes up a batch whose partitions are at homes.
-func (c *clock) begin(b *graph.Batch, homes []int) {
+// load reads the progress with which a batch begins.
+func (c *clock) load() {
 	c.before = watermark.Start()
 	if stored, ok := c.stored.Get(progressKey); ok {
 		c.before = stored
 	}
-	c.ended = b.Final || !slices.ContainsFunc(c.awaited, func(v *graph.Vertex) bool { return !slices.Contains(b.Logged.Ended, v.Op.Name) })
+}
+
+// begin takes up a batch whose partitions are at homes.
+func (c *clock) begin(b *graph.Batch, homes []int) {
+	c.load()
+	goesOn := func(v *graph.Vertex) bool { return !slices.Contains(b.Logged.Ended, v.Op.Name) }
+	c.ended = !c.endless && (b.Final || !slices.ContainsFunc(c.awaited, goesOn))
 	c.ceiling = watermark.Forever
 	if c.rejects {
 		c.ceiling = b.At().UnixNano() + c.policy.Leap

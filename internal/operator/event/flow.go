@@ -4,8 +4,10 @@ package event
 
 import (
 	"context"
+	"slices"
 
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/operator"
 	"github.com/millrace/millrace/internal/watermark"
@@ -20,6 +22,12 @@ type flow struct {
 	delays func(int64) int64
 	// pulled says that an operator with state reads the stream to its end in every batch.
 	pulled bool
+	// updating is set if the stream holds results of open windows. It is the watermark of those windows,
+	// and such a result is one that is not before it.
+	updating *marks
+	// feedsWindow says that a window counts its records, so it must leave those results out of its input.
+	// seesUpdates says that it never does, as the user's function decides what they mean.
+	feedsWindow, seesUpdates bool
 }
 
 // marks is a stream's watermark before a batch and after it. After is Forever at the end of the input.
@@ -33,6 +41,13 @@ func newFlow(c *graph.Context) *flow {
 	for _, parent := range c.Parents {
 		f.parents = append(f.parents, parent.(interface{ own() *flow }).own())
 	}
+	return f
+}
+
+// newNarrowFlow is newFlow for an operator that keeps the time of each record of its only input.
+func newNarrowFlow(c *graph.Context) *flow {
+	f := newFlow(c)
+	f.updating = f.parents[0].updating
 	return f
 }
 
@@ -54,6 +69,54 @@ func (f *flow) marks(ctx context.Context) (marks, error) {
 		all = marks{before: min(all.before, m.before), after: min(all.after, m.after), latest: max(all.latest, m.latest)}
 	}
 	return all, nil
+}
+
+// startMark returns the watermark with which the running batch began.
+func (f *flow) startMark() int64 {
+	if f.clock != nil {
+		return f.clock.marks.before
+	}
+	mark := int64(watermark.Forever)
+	for _, parent := range f.parents {
+		mark = min(mark, parent.startMark())
+	}
+	return mark
+}
+
+// reach returns the latest time that the input so far can give a record of the stream, or Never.
+func (f *flow) reach() int64 {
+	if f.clock != nil {
+		return f.clock.marks.latest
+	}
+	latest := int64(watermark.Never)
+	for _, parent := range f.parents {
+		latest = max(latest, parent.reach())
+	}
+	if f.delays != nil && latest != watermark.Never {
+		return f.delays(latest) - 1
+	}
+	return latest
+}
+
+// wantClosed has f, and the operators before it, leave out the results of open windows.
+func (f *flow) wantClosed() {
+	if f.seesUpdates || f.feedsWindow {
+		return
+	}
+	f.feedsWindow = true
+	for _, parent := range f.parents {
+		parent.wantClosed()
+	}
+}
+
+// closedOnly returns the records of an input, whose times lie at timeAt, without the results of open
+// windows if a window would count them.
+func (f *flow) closedOnly(input int, d *engine.Data, timeAt uintptr) *engine.Data {
+	m := f.parents[input].updating
+	if m == nil || !f.feedsWindow {
+		return d
+	}
+	return sift(d, timeAt, watermark.Forever, func(_ int, at int64, _ raw.Ref) bool { return at >= m.after })
 }
 
 // upstream calls visit for each stream before f.
@@ -82,7 +145,7 @@ func (f *flow) closes(end func(latest int64) int64) {
 func (f *flow) tie() {
 	var clocks []*clock
 	f.upstream(func(before *flow) {
-		if before.clock != nil {
+		if before.clock != nil && !slices.Contains(clocks, before.clock) {
 			clocks = append(clocks, before.clock)
 		}
 	})
@@ -94,7 +157,7 @@ func (f *flow) tie() {
 // Narrow adds an operator whose loop keeps each record's time.
 func Narrow(in *graph.Vertex, kind string, loop engine.Loop) *graph.Vertex {
 	return graph.Add(graph.Spec{Kind: kind, Type: loop.Type, Inputs: graph.Reading(in), New: func(_ context.Context, c *graph.Context) (graph.Operator, error) {
-		return narrow{newFlow(c), loop}, nil
+		return narrow{newNarrowFlow(c), loop}, nil
 	}})
 }
 

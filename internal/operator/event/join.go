@@ -36,6 +36,12 @@ func Join(kind string, joined *raw.Type, left, right JoinInput, from, to time.Du
 		s.pair, s.matched, s.detach = pair, waiting.Field("Matched"), clone.Value(pair.value.Type)
 		spec.Inputs, spec.Tables = append(spec.Inputs, edge), append(spec.Tables, state.Spec{Name: name, Shape: state.SeriesShape, Key: key, Value: waiting})
 	}
+	tolerance := []int64{strictTolerance(left.From), strictTolerance(right.From)}
+	input := traitsOf(left.From, right.From)
+	spec.Note = note{traits: traits{behind: true, revised: input.revised}, judges: true}
+	if input.behind {
+		spec.Tables = append(spec.Tables, passedSpec())
+	}
 	spec.New = func(ctx context.Context, c *graph.Context) (graph.Operator, error) {
 		k, err := newKeyed(ctx, c, key, func(p int) partition {
 			own := &joinPart{sides: sides, valueAt: valueAt, fresh: clone.Mutable(joined)}
@@ -49,6 +55,7 @@ func Join(kind string, joined *raw.Type, left, right JoinInput, from, to time.Du
 		if left.Outer || right.Outer {
 			k.delays = func(at int64) int64 { return at + int64(max(to, -from, 0)) + 1 }
 		}
+		k.tolerance = tolerance
 		k.tie()
 		return k, err
 	}

@@ -7,6 +7,8 @@ import (
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/engine/table"
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/state"
+	"github.com/millrace/millrace/internal/watermark"
 )
 
 // partition is the share of an operator's keys that one worker has. A batch has two steps, since the
@@ -21,35 +23,110 @@ type partition interface {
 // keyed is an operator with state by key.
 type keyed struct {
 	*flow
-	key   *table.Key
-	parts []partition // nil where another node is at home
-	last  marks       // of the latest batch
+	key     *table.Key
+	results *raw.Type   // as its partitions put them out
+	parts   []partition // nil where another node is at home
+	// stores says that settling must be done when the results are prepared, as it fills more than one port.
+	stores bool
+	// passed, if the operator has that table, holds the highest watermark short of Forever that it has seen.
+	passed state.Notes[int64]
+	// tolerance has, for each input of an operator that judges lateness, how far behind the watermark a
+	// record may be, or takesAll.
+	tolerance []int64
+	warned    graph.Time // when late records were last logged
+
+	// These belong to the latest batch.
+	now  graph.Moment
+	last marks
+	late []*lateRecords // by input
 }
+
+const (
+	passedTable, passedKey = "closed", "up to"
+	takesAll               = -1
+)
+
+// passedSpec declares the table in which an operator keeps its own watermark.
+func passedSpec() state.Spec { return state.NotesSpec(passedTable, raw.TypeFor[int64]()) }
 
 // newKeyed makes an operator, and with open each of its partitions from the loaded state.
 func newKeyed(ctx context.Context, c *graph.Context, key *table.Key, open func(p int) partition) (*keyed, error) {
-	k := &keyed{flow: newFlow(c), key: key, parts: make([]partition, c.Env.Parts())}
+	k := &keyed{flow: newFlow(c), key: key, results: c.Type, parts: make([]partition, c.Env.Parts())}
+	k.passed.Table, _ = c.Tables[passedTable].(*state.Shared)
 	k.upstream(func(f *flow) { f.pulled = true })
 	return k, c.EachPart(ctx, func(p int) { k.parts[p] = open(p) })
 }
 
-// Build returns the results of a batch. Those of settling go straight on to the next operator if that
-// reads them exactly once. If they have several readers, the worker caches them.
+// passedMark returns the operator's own watermark, or Never.
+func (k *keyed) passedMark() int64 {
+	if k.passed.Table != nil {
+		if at, ok := k.passed.Get(passedKey); ok {
+			return at
+		}
+	}
+	return watermark.Never
+}
+
+// before returns the watermark by which the running batch's records are judged.
+func (k *keyed) before() int64 { return max(k.startMark(), k.passedMark()) }
+
+// Build returns the results of a batch, whose inputs are pairs of a key and a Timed.
 func (k *keyed) Build(b *graph.Batch) (*engine.Data, error) {
-	now := b.Moment
+	for input, in := range b.Inputs {
+		timed := in.Type.Field("Value")
+		b.Inputs[input] = k.closedOnly(input, in, timed.Offset)
+		if k.tolerance == nil {
+			continue
+		}
+		late, valueAt := k.expectLate(input, in.Homes()), timed.Offset+timed.Field("Value").Offset
+		if before := k.before(); k.tolerance[input] != takesAll && before != watermark.Never {
+			b.Inputs[input] = sift(b.Inputs[input], timed.Offset, before-k.tolerance[input], func(p int, _ int64, pair raw.Ref) bool {
+				late.add(p, pair.Add(valueAt))
+				return true
+			})
+		}
+	}
+	return k.run(b), nil
+}
+
+// run returns the results of a batch. Those of settling go straight on to the next operator if that
+// reads them exactly once. If they have several readers, the worker caches them.
+func (k *keyed) run(b *graph.Batch) *engine.Data {
+	k.now = b.Moment
+	now, before, streamed := &k.now, k.before(), k.pulled && !k.stores
+	k.last = marks{before: before}
 	results := engine.Keyed{
-		Op: k.Op, Key: k.key, Type: k.Type, Inputs: b.Inputs, Streamed: k.pulled,
-		Take: func(p, input int, chunk raw.Slice, out *engine.Emitter) { k.parts[p].take(&now, input, chunk, out) },
-		Between: func(ctx context.Context) (err error) {
-			k.last, err = k.marks(ctx)
+		Op: k.Op, Key: k.key, Type: k.results, Inputs: b.Inputs, Streamed: streamed,
+		Take: func(p, input int, chunk raw.Slice, out *engine.Emitter) { k.parts[p].take(now, input, chunk, out) },
+		Between: func(ctx context.Context) error {
+			m, err := k.marks(ctx)
+			k.last = marks{before: before, after: max(m.after, k.passedMark()), latest: m.latest}
 			return err
 		},
-		Settle: func(p int, out *engine.Emitter) { k.parts[p].settle(&now, k.last, out) },
+		Settle: func(p int, out *engine.Emitter) { k.parts[p].settle(now, k.last, out) },
 	}.Results()
-	if !k.pulled {
+	if !streamed {
 		b.Always(results.Prepare)
 	}
-	return results, nil
+	for _, late := range k.late {
+		b.Asides = append(b.Asides, late.data(results))
+	}
+	return results
+}
+
+// Complete implements [graph.Completer].
+func (k *keyed) Complete() {
+	k.countLate()
+	if k.last.after != watermark.Forever {
+		k.pass(k.last.after)
+	}
+}
+
+// pass raises the operator's own watermark, if it keeps one.
+func (k *keyed) pass(mark int64) {
+	if k.passed.Table != nil && mark > k.passedMark() {
+		k.passed.Set(passedKey, mark)
+	}
 }
 
 // keyedRecord describes a pair of a key and a Timed.

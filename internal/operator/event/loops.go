@@ -7,6 +7,7 @@ import (
 	"github.com/millrace/millrace/internal/engine/clone"
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/engine/table"
+	"github.com/millrace/millrace/internal/operator"
 	"github.com/millrace/millrace/internal/record"
 	"github.com/millrace/millrace/internal/watermark"
 )
@@ -74,6 +75,14 @@ func FlatMapLoop[T, U any](f func(T) []U) engine.Loop {
 	})
 }
 
+// TryLoop applies a function that can fail to each record.
+func TryLoop[T, U any](f func(T) (U, error)) operator.TryLoop {
+	return operator.NewTryLoop(func(r Timed[T]) (Timed[U], error) {
+		u, err := f(r.Value)
+		return Timed[U]{At: r.At, Value: u}, err
+	})
+}
+
 // Keyer finds the keys of records.
 type Keyer struct {
 	key  *table.Key
@@ -99,6 +108,7 @@ type Aggregator struct {
 	add    func(accs raw.Column, panes []int32, chunk raw.Slice)
 	merge  func(acc, other raw.Ref)
 	result func(acc, into raw.Ref)
+	fault  error // for Start to report
 }
 
 // NewAggregator returns the aggregator of the three functions.
@@ -106,16 +116,26 @@ type Aggregator struct {
 //go:noinline
 func NewAggregator[T, A, V any](add func(*A, T), merge func(acc, other *A), result func(*A) V) Aggregator {
 	return Aggregator{
-		acc: raw.TypeFor[A](),
-		add: func(accs raw.Column, panes []int32, chunk raw.Slice) {
-			in := raw.As[Timed[T]](chunk)
-			for i, pane := range panes {
-				add(raw.At[A](accs.At(int(pane))), in[i].Value)
-			}
-		},
+		acc:    raw.TypeFor[A](),
+		add:    addLoop(add),
 		merge:  func(acc, other raw.Ref) { merge(raw.At[A](acc), raw.At[A](other)) },
 		result: func(acc, into raw.Ref) { *raw.At[V](into) = result(raw.At[A](acc)) },
 	}
+}
+
+//go:noinline
+func addLoop[T, A any](add func(*A, T)) func(accs raw.Column, panes []int32, chunk raw.Slice) {
+	return func(accs raw.Column, panes []int32, chunk raw.Slice) {
+		in := raw.As[Timed[T]](chunk)
+		for i, pane := range panes {
+			add(raw.At[A](accs.At(int(pane))), in[i].Value)
+		}
+	}
+}
+
+// Summarizer returns the aggregator whose accumulator is its result, and is merged by its own methods.
+func Summarizer[T, A any](add func(*A, T)) Aggregator {
+	return Aggregator{acc: raw.TypeFor[A](), add: addLoop(add)}.selfMerging()
 }
 
 // Counter returns the aggregator that counts records.

@@ -3,29 +3,33 @@ package event
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/state"
-	"github.com/millrace/millrace/internal/watermark"
 )
 
-// windowPart holds the open windows of one partition's keys.
+// windowPart holds the windows of one partition's keys that may still change. This file has how panes
+// come in, and closing.go how results go out.
 //
-// Invariant: a key's panes do not overlap, and its time on the agenda is at most the end of its next
-// window to close.
+// Invariant: between batches a key's panes do not overlap, and its time on the agenda is at most that of
+// the next thing to do for it.
 type windowPart struct {
-	*aggregation
-	owner   *windower
-	held    *state.SeriesPart // of panes
-	agenda  *state.Agenda
-	sums    []*runningSums // by key; nil for those with few panes
-	changed []change       // in this batch, with updates
+	*folder
+	owner  *windower
+	index  int               // of the partition
+	held   *state.SeriesPart // of panes
+	agenda *state.Agenda
+	sums   []*runningSums // by key; nil for those with few panes
 
-	entries           []int32
-	sum, other, spare raw.Ref // scratch space: two accumulators and a pane
+	// These belong to the running batch.
+	changed    []change // panes whose windows may need a result before they close, or after
+	withdrawn  []change // the starts of sessions that were shown, and have become part of an earlier one
+	stragglers []straggler
+
+	entries []int32
+	merged  []int
 }
 
 // change says that the pane of a key that holds a time has changed.
@@ -36,159 +40,135 @@ type change struct {
 
 func byKeyAndTime(a, b change) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.at, b.at)) }
 
-func newWindowPart(owner *windower, held *state.SeriesPart) *windowPart {
-	a := owner.aggregation
-	w := &windowPart{aggregation: a, owner: owner, held: held, sum: a.acc.New(), other: a.acc.New(), spare: a.pane.New()}
+// changesOf returns those of key i among sorted changes.
+func changesOf(all []change, i int) []change {
+	byKey := func(c change, key int) int { return cmp.Compare(c.key, key) }
+	from, _ := slices.BinarySearchFunc(all, i, byKey)
+	to, _ := slices.BinarySearchFunc(all, i+1, byKey)
+	return all[from:to]
+}
+
+// straggler is a record whose own session would be over. It counts only if it is part of another.
+type straggler struct {
+	change
+	timed raw.Slice
+}
+
+func newWindowPart(owner *windower, index int, held *state.SeriesPart) *windowPart {
+	w := &windowPart{folder: owner.aggregation.newFolder(), owner: owner, index: index, held: held}
 	w.agenda = held.NewAgenda(func(i int) int64 { return held.Items(i).At(0) })
 	return w
 }
 
-func endOf(panes state.Items, j int) int64 { return *raw.At[int64](panes.Value(j)) }
-
-func (w *windowPart) accOf(panes state.Items, j int) raw.Ref { return panes.Value(j).Add(w.accAt) }
-
-func (w *windowPart) take(_ *graph.Moment, _ int, chunk raw.Slice, _ *engine.Emitter) {
+func (w *windowPart) take(_ *graph.Moment, input int, chunk raw.Slice, _ *engine.Emitter) {
+	if input == 1 {
+		w.takeStragglers(chunk)
+		return
+	}
 	w.entries = w.held.InsertAll(w.travelling.Column(chunk, 0), w.entries[:0])
 	for n, entry := range w.entries {
 		i, came := int(entry), w.travelling.At(chunk, n)
-		start := *raw.At[int64](came.Add(w.startAt))
-		w.place(i, start, came.Add(w.paneAt))
-		w.held.Touch(i)
-		if w.Updates {
-			w.changed = append(w.changed, change{i, start})
-		}
+		start, pane := *raw.At[int64](came.Add(w.startAt)), came.Add(w.paneAt)
+		w.detach.One(pane.Add(w.accAt))
+		w.noteChange(i, start, *raw.At[int64](pane))
+		w.place(i, start, pane)
 	}
 }
 
-// place merges a pane with those of key i that it overlaps. A fixed pane overlaps only its equal.
-func (w *windowPart) place(i int, start int64, pane raw.Ref) {
-	panes, end := w.held.Items(i), *raw.At[int64](pane)
-	to := panes.Search(end)
-	from := to
+// noteChange says that key i gets a pane from start to end.
+func (w *windowPart) noteChange(i int, start, end int64) {
+	w.held.Touch(i)
+	if w.Updates || w.withdraws || end <= w.owner.closed {
+		w.changed = append(w.changed, change{i, start})
+	}
+}
+
+// overlapping returns the range of panes that share some of the time from start to end.
+func overlapping(panes state.Items, start, end int64) (from, to int) {
+	to = panes.Search(end)
+	from = to
 	for from > 0 && endOf(panes, from-1) > start {
 		from--
 	}
-	if from == to {
-		added := w.held.Add(i, start)
-		w.pane.Move(added, pane)
-		w.detach.One(added.Add(w.accAt))
+	return from, to
+}
+
+// place gives key i a pane. It is merged with those that it overlaps, at once or when the batch settles.
+// A fixed pane overlaps only its equal.
+func (w *windowPart) place(i int, start int64, pane raw.Ref) {
+	if !w.held.InOrder(i) {
+		w.pane.Move(w.held.Append(i, start), pane)
 		return
 	}
-	first := w.held.Edit(i, from)
-	for j := from + 1; j < to; j++ {
-		w.merge(first.Add(w.accAt), w.accOf(panes, j))
+	panes, end := w.held.Items(i), *raw.At[int64](pane)
+	from, to := overlapping(panes, start, end)
+	if to == from+1 && start >= panes.At(from) {
+		w.absorb(w.held.Edit(i, from), pane)
+		return
 	}
-	w.acc.Move(w.other, pane.Add(w.accAt))
-	w.detach.One(w.other)
-	w.merge(first.Add(w.accAt), w.other)
-	*raw.At[int64](first) = max(end, endOf(panes, to-1))
-	if start < panes.At(from) {
-		w.pane.Move(w.spare, first)
-		w.held.Remove(i, from, to)
-		w.pane.Move(w.held.Add(i, start), w.spare)
-	} else if to > from+1 {
-		w.held.Remove(i, from+1, to)
+	w.pane.Move(w.held.Append(i, start), pane)
+	if from < to && w.held.InOrder(i) {
+		w.coalesce(i, from, to+1)
 	}
 }
 
-func (w *windowPart) settle(_ *graph.Moment, m marks, out *engine.Emitter) {
-	slides, closed := w.slide < w.size, w.owner.closedUpTo()
-	slices.SortFunc(w.changed, byKeyAndTime)
-	w.agenda.Wake(m.after)
-	for i := range w.held.Touched() {
-		out.About(w.held.Key(i))
-		var done int
-		var next int64
-		if slides {
-			done, next = w.closeSliding(i, closed, m.after, out)
-		} else {
-			done, next = w.closePanes(i, m.after, out)
-		}
-		if panes := w.held.Items(i); w.Updates && done < panes.Len() {
-			w.reportChanges(i, panes.Cut(done, panes.Len()), max(closed, m.after), out)
-		}
-		w.agenda.Set(i, next)
-		w.held.Expire(i, done)
-	}
-	w.changed = nil
+// absorb merges other into pane, which starts no later.
+func (w *windowPart) absorb(pane, other raw.Ref) {
+	w.merge(pane.Add(w.accAt), other.Add(w.accAt))
+	end := raw.At[int64](pane)
+	*end = max(*end, *raw.At[int64](other))
 }
 
-// closePanes closes the windows of key i that end by mark, where each is one pane. It returns how many
-// panes are done with, and when the next window ends.
-func (w *windowPart) closePanes(i int, mark int64, out *engine.Emitter) (done int, next int64) {
-	panes := w.held.Items(i)
-	for ; done < panes.Len(); done++ {
-		end := endOf(panes, done)
-		if end > mark {
-			return done, end
-		}
-		w.emit(out, i, panes.At(done), end, w.accOf(panes, done), true)
-	}
-	return done, state.Never
-}
-
-// closeSliding is closePanes for sliding windows, of which those that end by closed are out already.
-func (w *windowPart) closeSliding(i int, closed, mark int64, out *engine.Emitter) (done int, next int64) {
-	panes := w.held.Items(i)
-	for start := w.firstStart(max(panes.At(0), closed)); ; start += w.slide {
-		for done < panes.Len() && panes.At(done) < start {
-			done++
-		}
-		if done == panes.Len() {
-			if i < len(w.sums) {
-				w.sums[i] = nil
+// coalesce merges the panes of key i from one index up to another with all that they overlap.
+func (w *windowPart) coalesce(i, from, to int) {
+	panes, head := w.held.Items(i), max(from-1, 0)
+	w.merged = w.merged[:0]
+	for j := head + 1; j < panes.Len(); j++ {
+		if panes.At(j) >= endOf(panes, head) {
+			if j >= to {
+				break
 			}
-			return done, state.Never
-		}
-		if panes.At(done) >= start+w.size {
-			start = w.firstStart(panes.At(done))
-		}
-		if start+w.size > mark {
-			return done, start + w.size
-		}
-		inside := panes.Cut(done, panes.Search(start+w.size))
-		if inside.Len() <= fewPanes {
-			w.sumEach(inside)
-		} else {
-			w.sums = state.Cover(w.sums, i)
-			if w.sums[i] == nil {
-				w.sums[i] = new(runningSums)
-			}
-			w.sumRunning(w.sums[i], start, inside)
-		}
-		w.emit(out, i, start, start+w.size, w.sum, true)
-	}
-}
-
-// reportChanges puts out the windows of key i that end after mark and hold a changed one of its open panes.
-func (w *windowPart) reportChanges(i int, panes state.Items, mark int64, out *engine.Emitter) {
-	first, _ := slices.BinarySearchFunc(w.changed, change{i, panes.At(0)}, byKeyAndTime)
-	var sums runningSums
-	next := int64(watermark.Never) // the windows that start before it have been reported
-	for _, c := range w.changed[first:] {
-		if c.key != i {
-			return
-		}
-		if w.slide == w.size {
-			if j := panes.Search(c.at+1) - 1; panes.At(j) >= next {
-				w.sumEach(panes.Cut(j, j+1))
-				next = endOf(panes, j)
-				w.emit(out, i, panes.At(j), next, w.sum, false)
-			}
+			head = j
 			continue
 		}
-		for next = max(next, w.firstStart(max(c.at, mark))); next <= c.at; next += w.slide {
-			w.sumRunning(&sums, next, panes.Cut(panes.Search(next), panes.Search(next+w.size)))
-			w.emit(out, i, next, next+w.size, w.sum, false)
+		if w.withdraws && *w.isShown(panes.Value(j)) {
+			w.withdrawn = append(w.withdrawn, change{i, panes.At(j)})
 		}
+		w.absorb(w.held.Edit(i, head), panes.Value(j))
+		w.merged = append(w.merged, j)
+	}
+	w.held.RemoveEach(i, w.merged)
+}
+
+func (w *windowPart) isShown(pane raw.Ref) *bool { return raw.At[bool](pane.Add(w.shownAt)) }
+
+func (w *windowPart) takeStragglers(chunk raw.Slice) {
+	pair := w.straggling
+	chunk = pair.Clone(chunk)
+	w.entries = w.held.InsertAll(pair.Column(chunk, 0), w.entries[:0])
+	for n, i := range w.entries {
+		one := pair.At(chunk, n)
+		w.stragglers = append(w.stragglers, straggler{change{int(i), pair.at(one)}, raw.Slice{Data: pair.timed.In(one), Len: 1, Cap: 1}})
+		w.held.Touch(int(i))
 	}
 }
 
-// emit puts out the result of acc, which nothing else refers to.
-func (w *windowPart) emit(out *engine.Emitter, i int, start, end int64, acc raw.Ref, closed bool) {
-	result := add(out, end-1, w.valueAt)
-	w.key.Move(result, w.held.Key(i))
-	*raw.At[time.Time](w.start.In(result)), *raw.At[time.Time](w.end.In(result)) = instant(start), instant(end)
-	*raw.At[bool](w.closedResult.In(result)) = closed
-	w.result(acc, w.value.In(result))
+// placeStragglers adds each to the session that it overlaps, or sets it aside. The latest go first, since
+// one may stretch a session back to another.
+func (w *windowPart) placeStragglers() {
+	slices.SortStableFunc(w.stragglers, func(a, b straggler) int { return cmp.Compare(b.at, a.at) })
+	for _, s := range w.stragglers {
+		from, to := overlapping(w.held.Items(s.key), s.at, s.at+w.gap)
+		if from == to {
+			w.owner.late[0].add(w.index, s.timed.Data.Add(w.straggling.value.Offset-w.straggling.timed.Offset))
+			continue
+		}
+		pane := w.held.Add(s.key, s.at)
+		*raw.At[int64](pane) = s.at + w.gap
+		w.addOne(pane.Add(w.accAt), s.timed)
+		w.detach.One(pane.Add(w.accAt))
+		w.coalesce(s.key, from, to+1)
+		w.noteChange(s.key, s.at, s.at+w.gap)
+	}
+	w.stragglers = nil
 }

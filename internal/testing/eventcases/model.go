@@ -65,7 +65,11 @@ func (c Case) modelWindows(s *modelSide) (rows []string) {
 	}
 	for w, ids := range members {
 		changed := slices.ContainsFunc(s.fresh, func(e Event) bool { return slices.Contains(ids, e.ID) })
-		if closed := w.end <= s.mark; closed && w.end > s.before || !closed && changed && c.Updates {
+		if c.Gap > 0 { // a session is shown from when the watermark reaches its start
+			changed = w.start <= s.mark && (changed || w.start > s.before)
+		}
+		closed := w.end <= s.mark
+		if closed && w.end > s.before || !closed && changed && c.Updates {
 			rows = append(rows, windowRow(w.key, w.start, w.end, ids, closed))
 		}
 	}

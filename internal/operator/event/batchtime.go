@@ -1,0 +1,48 @@
+package event
+
+import (
+	"context"
+
+	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/state"
+	"github.com/millrace/millrace/internal/watermark"
+)
+
+// AssignBatchTime adds the operator that gives each record the time of its batch. The watermark is just
+// past that.
+func AssignBatchTime(in *graph.Vertex) *graph.Vertex {
+	return graph.Add(graph.Spec{
+		Kind: "AssignBatchTime", Type: timedOf(in.Type), Inputs: graph.Reading(in), Note: note{},
+		Tables: []state.Spec{state.NotesSpec("watermark", raw.TypeFor[watermark.Progress]())},
+		New: func(_ context.Context, c *graph.Context) (graph.Operator, error) {
+			own := newClock(c, watermark.Policy{}, false)
+			own.advance = func(context.Context) error { return nil }
+			return &stamper{assigner{flow: &flow{Context: c, clock: own}, value: c.Type.Field("Value")}}, nil
+		},
+	})
+}
+
+type stamper struct{ assigner }
+
+func (s *stamper) Build(b *graph.Batch) (*engine.Data, error) {
+	c, at := s.clock, b.At().UnixNano()
+	c.load()
+	c.marks = marks{before: c.before.Mark, after: at + 1, latest: at}
+	c.stored.Set(progressKey, watermark.Progress{Mark: c.marks.after, High: at})
+	s.Counters.Watermark.Store(&graph.Watermark{Time: b.At()})
+	if b.Final && !s.Terms().Durable { // with a checkpoint, batch time goes on in the next run
+		c.marks.after = watermark.Forever
+	}
+	b.Fresh = true // a window may close in a batch that only catches up
+	return engine.Loop{Type: s.Type, Step: func(dst, chunk raw.Slice) (raw.Slice, int) {
+		dst.Len = chunk.Len
+		for i := range chunk.Len {
+			timed := s.Type.At(dst, i)
+			*raw.At[int64](timed) = at
+			s.value.Move(s.value.In(timed), s.value.At(chunk, i))
+		}
+		return dst, chunk.Len
+	}}.Apply(s.Op, b.Inputs[0]), nil
+}
