@@ -54,6 +54,10 @@ type Turn struct {
 	Last bool
 	// Again says that a Commit's tickets may have been committed, by an earlier try or before a restart.
 	Again bool
+	// Restored says to Recover that the job was made by [Restore], and has yet to run a batch of its own. The
+	// tickets are then those of the job that was saved, whose Job is the same up to the first dot.
+	// Rewind says that it was made with [RewindSinks].
+	Restored, Rewind bool
 
 	// EventTime says that the rows come from streams of package eventtime, and only from those.
 	EventTime bool

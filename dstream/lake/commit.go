@@ -2,7 +2,6 @@ package lake
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,24 +9,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/millrace/millrace/dstream"
 )
-
-// ledger says, as a JSON object, whose an output's files are. It is replaced before each commit. The
-// checkpoint alone decides what is committed; the ledger only shows up a checkpoint that is the wrong one.
-type ledger struct {
-	Version int    `json:"version"`
-	Job     string `json:"job"`
-	Epoch   int64  `json:"epoch"` // 0 for a job without a checkpoint, which any other may follow
-	Time    int64  `json:"time"`  // of the last batch that was committed, in Unix milliseconds
-}
-
-func ledgerName(turn dstream.Turn) string { return stagingFolder(turn) + "/ledger" }
 
 // Recover refuses a checkpoint that does not belong here, and deletes what crashes have left.
 func (s *store) Recover(ctx context.Context, turn dstream.Turn, tickets []ticket) error {
@@ -41,7 +28,7 @@ func (s *store) Recover(ctx context.Context, turn dstream.Turn, tickets []ticket
 			needed[m.From] = true
 		}
 	}
-	if err := s.claim(ctx, turn, len(tickets) > 0); err != nil {
+	if err := s.claim(ctx, turn, tickets); err != nil {
 		return err
 	}
 	var strays []string
@@ -70,52 +57,6 @@ func (s *store) check(t ticket) error {
 	return nil
 }
 
-// claim makes the ledger this job's. staged says that the job has written here before.
-func (s *store) claim(ctx context.Context, turn dstream.Turn, staged bool) error {
-	var last ledger
-	name := locate(s.place, ledgerName(turn))
-	data, err := s.place.Get(ctx, ledgerName(turn), 0, -1)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return refusal(err)
-	}
-	mismatch := func(format string, args ...any) error {
-		return dstream.Permanent(fmt.Errorf("%w: %s", dstream.ErrSinkMismatch, fmt.Sprintf(format, args...)))
-	}
-	switch {
-	case err == nil && (json.Unmarshal(data, &last) != nil || last.Version < 1):
-		return dstream.Permanent(fmt.Errorf("%s is damaged; restore it, or give this output another name", name))
-	case last.Version > version:
-		return dstream.Permanent(fmt.Errorf("%s has format version %d, and this release reads up to %d; use a later release", name, last.Version, version))
-	case last.Job == turn.Job && last.Time > turn.Time.UnixMilli():
-		return mismatch("%v has batch %d, which this checkpoint has not written; it is an old copy, so use the latest", s.place, last.Time)
-	case last.Job == turn.Job:
-		return nil
-	case last.Epoch > 0:
-		return mismatch("%v was last written by job %s, and this is job %s; use that job's checkpoint, or give this output another name or place", s.place, last.Job, turn.Job)
-	case staged:
-		return mismatch("the checkpoint has files of this output, and %s is not this job's; use the place that it had, "+
-			"or give this output another name, and its old one to WithDroppedState", name)
-	}
-	turn.Time = time.UnixMilli(0)
-	return refusal(s.writeLedger(ctx, turn))
-}
-
-// refusal ends the job if its place cannot be used at all, as when it is a file or belongs to someone else.
-func refusal(err error) error {
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS) {
-		return dstream.Permanent(fmt.Errorf("%w; name a place that this job may write to", err))
-	}
-	return err
-}
-
-func (s *store) writeLedger(ctx context.Context, turn dstream.Turn) error {
-	data, err := json.Marshal(ledger{version, turn.Job, turn.Epoch, turn.Time.UnixMilli()})
-	if err != nil {
-		return err
-	}
-	return s.replace(ctx, turn, ledgerName(turn), data)
-}
-
 // replace makes a file appear whole.
 func (s *store) replace(ctx context.Context, turn dstream.Turn, name string, data []byte) error {
 	draft := stagedName(turn, "draft")
@@ -136,7 +77,7 @@ func (s *store) Commit(ctx context.Context, turn dstream.Turn, tickets []ticket)
 	for _, t := range tickets {
 		all.Files, all.Spent, all.Complete = append(all.Files, t.Files...), append(all.Spent, t.Spent...), append(all.Complete, t.Complete...)
 	}
-	if err := s.writeLedger(ctx, turn); err != nil {
+	if err := s.advance(ctx, turn); err != nil {
 		return err
 	}
 	err := each(ctx, all.Files, func(ctx context.Context, m move) error { return s.publish(ctx, turn, m) })

@@ -112,11 +112,15 @@ func (s *store) readIndexes(ctx context.Context, segments []*segment) (pieces []
 		if seg.Size <= waveSize/int64(len(segments)) {
 			length = seg.Size
 		}
-		requests.Go(func() (err error) {
-			seg.head, err = s.read(ctx, seg, 0, length)
-			if err == nil && checksum(seg.head[:seg.Index]) != seg.IndexSum {
+		requests.Go(func() error {
+			head, err := s.read(ctx, seg, 0, length)
+			switch {
+			case string(head) == voidSegment:
+				return nil
+			case err == nil && checksum(head[:seg.Index]) != seg.IndexSum:
 				return s.lost(seg.Segment, "is damaged")
 			}
+			seg.head = head
 			return err
 		})
 	}
@@ -139,7 +143,7 @@ func (s *store) read(ctx context.Context, seg *segment, offset, length int64) ([
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, s.lost(seg.Segment, "is missing")
 	case err == nil && int64(len(data)) < length:
-		return nil, s.lost(seg.Segment, "is cut short")
+		return data, s.lost(seg.Segment, "is cut short")
 	}
 	return data, err
 }

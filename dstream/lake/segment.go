@@ -24,6 +24,9 @@ import (
 // cut short has no ticket.
 const version = 1
 
+// voidSegment is the whole content of a file that stands in for a segment whose rows are not to be written.
+const voidSegment = "void\n"
+
 const (
 	// A piece has at most pieceRows rows. Files are cut between pieces.
 	pieceRows = 2048
@@ -179,11 +182,14 @@ func appendEntry(index []byte, p piece) []byte {
 // segment is an open one that is being read back.
 type segment struct {
 	ticket
-	head []byte // the index, or all of a small segment
+	head []byte // the index, or all of a small segment; nil if it is void
 }
 
 // pieces returns the entries of the index, whose checksum has been checked.
 func (s *segment) pieces() (all []piece) {
+	if s.head == nil {
+		return nil
+	}
 	index, offset := s.head[:s.Index], s.Index
 	next := func() int64 {
 		n, size := binary.Varint(index)

@@ -337,6 +337,45 @@ func TestWriteRefusesWhatWouldLoseOrRepeatRows(t *testing.T) {
 	}
 }
 
+func TestARestoredJobTakesOverOnlyWhereNothingIsRepeated(t *testing.T) {
+	deploy := func(p *streamtest.Pipeline, place lake.Place) *streamtest.Pipeline {
+		rows := streamtest.Batches(p, []string{"1"}, []string{"2"}, []string{"3"}, []string{"4"})
+		lake.Write(rows, output{Place: place, Format: lake.Lines(), RollAge: 2 * time.Second})
+		return p
+	}
+	saved, place := &memstore.Store{}, memory()
+	first := deploy(durable(), place)
+	require.NoError(t, first.Advance(1))
+	_, err := first.Context().Savepoint(t.Context(), saved)
+	require.NoError(t, errors.Join(err, first.Crash()))
+	restore := func(place lake.Place, options ...dstream.RestoreOption) *streamtest.Pipeline {
+		restored := &memstore.Store{}
+		require.NoError(t, dstream.Restore(t.Context(), saved, restored, options...))
+		return deploy(first.Redeploy(dstream.WithStorage(restored)), place)
+	}
+
+	require.NoError(t, restore(place).Run(2))
+	require.Equal(t, []string{"1\n2\n3\n"}, contents(t, place)["."], "it goes on with the open file")
+	require.ErrorIs(t, first.Run(1), dstream.ErrSinkMismatch)
+	require.ErrorContains(t, restore(place).Run(1), "-rewind-sinks")
+
+	empty := memory()
+	for _, p := range []*streamtest.Pipeline{restore(place, dstream.RewindSinks()), restore(empty)} {
+		require.NoError(t, errors.Join(p.CrashInBatch(), p.Advance(3), p.Close()))
+	}
+	require.Equal(t, "2\n3\n4\n", strings.Join(contents(t, empty)["."], ""), "an empty place begins at the savepoint")
+	require.Equal(t, "1\n2\n3\n2\n3\n4\n", strings.Join(contents(t, place)["."], ""))
+}
+
+func TestAJobStopsCommittingOnceAnotherHasItsPlace(t *testing.T) {
+	p, place := durable(), lake.Dir(t.TempDir())
+	lake.Write(streamtest.Batches(p, []string{"1"}), output{Place: place, Format: lake.Lines()}).Named("out")
+	require.NoError(t, p.Advance(1))
+	laketest.Put(t, place.String(), "_staging/output=out/ledger", `{"version":1,"job":"another","epoch":1}`)
+	require.ErrorIs(t, p.Close(), dstream.ErrSinkMismatch)
+	require.Empty(t, contents(t, place))
+}
+
 func TestTheStatusShowsOpenFiles(t *testing.T) {
 	p, place := durable(), memory()
 	rows := streamtest.Batches(p, []string{"a", "b"}, []string{"b", "c"})

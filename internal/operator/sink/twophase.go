@@ -14,11 +14,13 @@ import (
 
 // Turn is a dstream.Turn.
 type Turn struct {
-	Job, Output            string
-	Epoch                  int64
-	Time                   time.Time
-	Last, Again, EventTime bool
-	Watermark              time.Time
+	Job, Output      string
+	Epoch            int64
+	Time             time.Time
+	Last, Again      bool
+	Restored, Rewind bool
+	EventTime        bool
+	Watermark        time.Time
 }
 
 // Phases is a user's dstream.TwoPhaseSink, with its methods as functions.
@@ -105,7 +107,11 @@ func (s *stager) recover(ctx context.Context) error {
 	if s.Env.Self() != 0 {
 		return nil
 	}
-	turn, tickets := s.turn(s.outside.Plan.Manifest.Time), s.book.all()
+	manifest := &s.outside.Plan.Manifest
+	turn, tickets := s.turn(manifest.Time), s.book.all()
+	if n := len(manifest.Ancestors); n > 0 && manifest.Time <= manifest.Ancestors[n-1].Logged {
+		turn.Restored, turn.Rewind = true, manifest.Rewinds
+	}
 	err := s.call(ctx, func(int) error { return s.phases.Recover(ctx, turn, tickets) })
 	ready := s.book.takeReady()
 	if err == nil {
