@@ -55,6 +55,7 @@ func (w *Worker) restore(ctx context.Context, layout messages.Layout, files []jo
 	}
 	for _, v := range w.Graph.Vertices {
 		if old := w.operators[v.Index]; old != nil && isConnector(old.Operator) {
+			old.Parents = w.parentsOf(v)
 			continue
 		}
 		err := graph.Guard(v.Op, func() (err error) {

@@ -153,13 +153,18 @@ func (w *Worker) create(ctx context.Context, v *graph.Vertex, tables map[string]
 		Vertex: v, Env: w.Env, Tables: tables, Counters: &w.Meters.Operators[v.Index], Logger: w.Logger, Stdout: w.Stdout,
 		Retain: func(size int64) error { return w.retain(r, size) },
 	}
-	for _, edge := range v.Inputs {
-		r.Parents = append(r.Parents, w.operators[edge.From.Index].Operator)
-	}
+	r.Parents = w.parentsOf(v)
 	w.operators[v.Index] = r
 	r.Operator, err = v.New(ctx, r.Context)
 	r.measure()
 	return err
+}
+
+func (w *Worker) parentsOf(v *graph.Vertex) (parents []graph.Operator) {
+	for _, edge := range v.Inputs {
+		parents = append(parents, w.operators[edge.From.Index].Operator)
+	}
+	return parents
 }
 
 func (r *running) measure() {

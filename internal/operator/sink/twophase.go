@@ -51,7 +51,7 @@ func WriteInTwoPhases(in *graph.Vertex, phases Phases) *graph.Vertex {
 		spec.Faultf("the sink is nil")
 	}
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
-		s := &stager{Context: c, phases: phases, book: openBook(c, entry), watermarks: operator.Watermarks(c)}
+		s := &stager{Context: c, phases: phases, book: openBook(c, entry)}
 		if phases.Roll == nil && s.book.hasOpen() {
 			return nil, errors.New("the checkpoint has open tickets, and the sink is no longer a Roller; run the program as it was, and stop it cleanly")
 		}
@@ -63,11 +63,10 @@ func WriteInTwoPhases(in *graph.Vertex, phases Phases) *graph.Vertex {
 // stager runs the two phases of one output. A worker here is a partition of the batch's layout.
 type stager struct {
 	*graph.Context
-	phases     Phases
-	book       *book
-	watermarks func(context.Context) (graph.Watermarks, error) // nil unless the rows have event time
-	outside    graph.Outside
-	calls      graph.Calls
+	phases  Phases
+	book    *book
+	outside graph.Outside
+	calls   graph.Calls
 
 	recovered bool
 	gathered  []raw.Slice // by worker: empty, and kept for its capacity
@@ -82,7 +81,7 @@ func (s *stager) Open(outside graph.Outside) error {
 func (s *stager) turn(at graph.Time) Turn {
 	return Turn{
 		Job: s.outside.Plan.Manifest.Job, Output: s.Op.Name, Epoch: s.outside.Epoch,
-		Time: time.UnixMilli(int64(at)), EventTime: s.watermarks != nil,
+		Time: time.UnixMilli(int64(at)), EventTime: operator.Watermarks(s.Context) != nil,
 	}
 }
 
@@ -179,10 +178,11 @@ func (s *stager) prepare(ctx context.Context, b *graph.Batch) (in *engine.Data, 
 	}
 	in = b.Inputs[0]
 	err = in.Prepare(ctx)
-	if err != nil || s.watermarks == nil {
+	watermarks := operator.Watermarks(s.Context) // the operators before a connector may have been made afresh
+	if err != nil || watermarks == nil {
 		return in, staging, rolling, err
 	}
-	marks, err := s.watermarks(ctx)
+	marks, err := watermarks(ctx)
 	staging.Watermark, rolling.Watermark = marks.Before, marks.After
 	return in, staging, rolling, err
 }
