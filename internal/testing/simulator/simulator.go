@@ -45,6 +45,7 @@ type world struct {
 	began  time.Time
 	system *actor.ActorSystem // shared, as making one takes longer than a restart
 	store  *memstore.Store
+	lake   memstore.Store
 	net    *memnet.Net // nil if the job runs alone
 	log    *recorder
 	input  *input
@@ -111,6 +112,7 @@ func (w *world) run() {
 	w.checkSteadiness()
 	if w.checkStop() {
 		w.checkInput()
+		w.checkLake()
 		w.checkAnswers()
 	}
 }

@@ -12,11 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace/millrace/dstream"
+	"github.com/millrace/millrace/dstream/lake"
 	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/internal/driver"
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/testing/memstore"
 )
 
 // The programs of one cycle have every operator, so a new one is tested here once it has joined the simulator.
@@ -127,6 +129,10 @@ func (*quietOutside) Reread(context.Context, string, int, int) ([]Row, error) {
 func (*quietOutside) Receive(ctx context.Context, _ func(Row) error) error {
 	<-ctx.Done()
 	return ctx.Err()
+}
+
+func (*quietOutside) Place() lake.Place {
+	return memstore.Place{Link: memstore.Slow(&memstore.Store{}, 0)}
 }
 
 func (*quietOutside) Sink(string) dstream.Sink[Row]    { return &forgetfulSink{} }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/dstream"
+	"github.com/millrace/millrace/dstream/lake"
 )
 
 // Outside is the world around one process. It hides the generic types of sources, so that they are
@@ -18,6 +19,8 @@ type Outside interface {
 	Receive(ctx context.Context, store func(Row) error) error
 	// Sink returns the sink of an output.
 	Sink(output string) dstream.Sink[Row]
+	// Place returns where a lake's files go.
+	Place() lake.Place
 	// Saw gets a whole batch of an output that is no sink, and may get it again.
 	Saw(output string, t time.Time, rows []Row)
 	// SawSome gets rows of a batch in any order, and may get them again.

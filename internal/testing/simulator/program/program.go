@@ -27,6 +27,8 @@ type Program struct {
 	Portable bool
 	// Endless says that one of the inputs never ends.
 	Endless bool
+	// Mirrored names the sink whose rows also go to a lake's files, if any.
+	Mirrored string
 	// Operators names the entries of the tables that were used.
 	Operators []string
 
@@ -80,7 +82,7 @@ func Names() (names []string) {
 	for _, out := range outputs {
 		names = append(names, out.name)
 	}
-	return names
+	return append(names, lakeName)
 }
 
 // stream is a vertex of the graph.
@@ -116,6 +118,7 @@ func Build(seed uint64, job *dstream.Context, outside Outside) *Program {
 		b.addOperator(op)
 	}
 	b.addOutputs()
+	b.addLake(b.streams[len(b.streams)-1], "sink1")
 	b.Text = b.text.String()
 	return &b.Program
 }
