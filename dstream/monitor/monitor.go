@@ -9,6 +9,7 @@ package monitor
 import (
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -24,6 +25,7 @@ type Monitor struct {
 
 	mu      sync.Mutex
 	history *history
+	hold    hold
 }
 
 var (
@@ -53,12 +55,30 @@ func (m *Monitor) hear(e dstream.Event) {
 func (m *Monitor) verdict() (dstream.Status, verdict) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	status := m.listener.Status()
+	status := m.hold.steady(m.listener.Status())
 	return status, judge(status, m.history.trend(status))
 }
 
 func (m *Monitor) report() report {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return newReport(m.listener.Status(), m.history, m.listener.Missed())
+	return newReport(m.hold.steady(m.listener.Status()), m.history, m.listener.Missed())
+}
+
+// hold is the last time that input was seen to be held back.
+type hold struct {
+	reason string
+	seen   time.Time
+}
+
+// steady keeps a hold in the status for a few seconds. Each batch frees some room, so under a backlog
+// the hold would come and go from one look to the next.
+func (h *hold) steady(s dstream.Status) dstream.Status {
+	const lingers = 3 * time.Second
+	if s.Holding != "" {
+		h.reason, h.seen = s.Holding, s.Time
+	} else if s.Phase == dstream.Running && s.Time.Sub(h.seen) < lingers {
+		s.Holding = h.reason
+	}
+	return s
 }

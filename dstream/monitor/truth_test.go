@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -196,4 +197,24 @@ func TestSavepointsShowWithoutCredentials(t *testing.T) {
 	assert.NotContains(t, r.get("/status.json").Body.String(), "hunter2")
 	assert.Contains(t, metrics, fmt.Sprintf("\nmillrace_savepoint_bytes %d\n", saved.Bytes))
 	assert.Contains(t, metrics, "\nmillrace_savepoint_failing 1\n")
+}
+
+func TestHeldInputShowsAndDoesNotFlicker(t *testing.T) {
+	r := newRig(t, dstream.WithMemory(1<<20))
+	r.output("store", func() error { return nil })
+	r.start()
+	ctx, giveUp := context.WithCancel(t.Context())
+	var pushing sync.WaitGroup
+	pushing.Go(func() {
+		for ctx.Err() == nil {
+			_ = r.push.Push(ctx, strings.Repeat("x", 100<<10)) // it fails once the test gives up
+		}
+	})
+	s := r.await(func(s report) bool { return s.Holding != "" })
+	assert.Contains(t, s.Holding, "input waits for room")
+	giveUp()
+	pushing.Wait()
+	assert.Contains(t, r.get("/metrics").Body.String(), "\nmillrace_input_held 1\n")
+	r.run(4)
+	assert.Empty(t, r.report().Holding)
 }
