@@ -1,7 +1,7 @@
 // Package httpsource takes lines of text by HTTP, and acknowledges them once they are stored.
 //
-// Begin with [Listen]. A request is stored whole or not at all, and every status but 200 and 500
-// says that nothing of it was.
+// Begin with [Listen], or with [NewMounted] for a server of the user's. A request is stored whole or not at all,
+// and every status but 200 and 500 says that nothing of it was.
 package httpsource
 
 import (
@@ -114,10 +114,8 @@ func (h *handler) receive(w http.ResponseWriter, r *http.Request) *refusal {
 // screen refuses what the headers alone rule out.
 func (h *handler) screen(r *http.Request) *refusal {
 	switch encoding := contentEncoding(r); {
-	case r.URL.Path != "/":
-		return refuse(http.StatusNotFound, "POST lines to /")
 	case r.Method != http.MethodPost:
-		return refuse(http.StatusMethodNotAllowed, "POST lines to /")
+		return refuse(http.StatusMethodNotAllowed, "send the lines with POST")
 	case r.ContentLength > h.MaxBody:
 		return h.explain(&http.MaxBytesError{})
 	case encoding != "" && encoding != "identity" && encoding != "gzip":
@@ -152,7 +150,7 @@ func (h *handler) explain(err error) *refusal {
 	case errors.Is(err, errCrowded):
 		return &refusal{http.StatusServiceUnavailable, err}
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return refuse(http.StatusRequestTimeout, "the body did not arrive within %v", readTimeout)
+		return refuse(http.StatusRequestTimeout, "the body did not arrive in time")
 	}
 	return refuse(http.StatusBadRequest, "the body is cut off or damaged: %w", err)
 }

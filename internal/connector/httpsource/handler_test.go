@@ -105,7 +105,7 @@ func TestARefusalNamesItsCauseAndTakesNothing(t *testing.T) {
 		cause   string
 	}{
 		{httptest.NewRequest(http.MethodPost, "/lines", strings.NewReader("a")), 404, "POST lines to /"},
-		{httptest.NewRequest(http.MethodPut, "/", strings.NewReader("a")), 405, "POST lines to /"},
+		{httptest.NewRequest(http.MethodPut, "/", strings.NewReader("a")), 405, "with POST"},
 		{post(tooMuch), 413, "limit of 100 bytes"},
 		{stream(strings.NewReader(tooMuch)), 413, "limit of 100 bytes"},
 		{post(gzipped(tooMuch), "Content-Encoding", "gzip"), 413, "limit of 100 bytes"},
@@ -121,7 +121,7 @@ func TestARefusalNamesItsCauseAndTakesNothing(t *testing.T) {
 		{post("a", "Sec-Fetch-Site", "cross-site"), 403, "cross-origin"},
 	} {
 		var j job
-		w := answer(newHandler(j.config()), c.request)
+		w := answer(atRoot(newHandler(j.config())), c.request)
 		require.Equal(t, c.status, w.Code, c.cause)
 		require.Contains(t, w.Body.String(), c.cause)
 		require.Empty(t, w.Header().Get("Retry-After"))

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"github.com/millrace/millrace/internal/hostcheck"
 )
 
 const (
@@ -22,6 +24,8 @@ const (
 	maxConnections = 4096 // further ones wait in the kernel's queue
 )
 
+const hostRemedy = "allow the name with dstream.WithHosts"
+
 // Server is a receiver that has its port.
 type Server struct {
 	listener net.Listener
@@ -33,8 +37,9 @@ type Server struct {
 	stopping bool
 }
 
-// Listen binds address, as "host:port". Without a host it binds loopback.
-func Listen(ctx context.Context, address string, cfg Config) (*Server, error) {
+// Listen binds address, as "host:port". Without a host it binds loopback. hosts are names that the server
+// answers to, besides those that [hostcheck] always allows.
+func Listen(ctx context.Context, address string, hosts []string, cfg Config) (*Server, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
@@ -47,12 +52,26 @@ func Listen(ctx context.Context, address string, cfg Config) (*Server, error) {
 		return nil, fmt.Errorf("%w; free that address, or use another", err)
 	}
 	s := &Server{listener: netutil.LimitListener(listener, maxConnections), unused: map[net.Conn]struct{}{}}
+	guard := hostcheck.New(host, listener.Addr(), hostRemedy)
+	guard.Allow(hosts...)
 	s.server = &http.Server{
-		Handler: newHandler(cfg), ConnState: s.track, ErrorLog: slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelWarn),
+		Handler: guard.Handler(atRoot(newHandler(cfg))), ConnState: s.track,
+		ErrorLog:          slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
 	}
 	return s, nil
+}
+
+// atRoot answers 404 for any path but "/".
+func atRoot(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/" {
+			http.Error(w, "POST lines to /", http.StatusNotFound)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // Addr returns the address that was bound.

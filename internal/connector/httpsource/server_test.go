@@ -41,12 +41,26 @@ func status(t *testing.T, conn *bufio.Reader) int {
 }
 
 func TestListenBindsLoopbackAndNamesATakenAddress(t *testing.T) {
-	s, err := Listen(t.Context(), ":0", new(job).config())
+	s, err := Listen(t.Context(), ":0", nil, new(job).config())
 	require.NoError(t, err)
 	defer s.Close()
 	require.True(t, s.Addr().(*net.TCPAddr).IP.IsLoopback())
-	_, err = Listen(t.Context(), s.Addr().String(), new(job).config())
+	_, err = Listen(t.Context(), s.Addr().String(), nil, new(job).config())
 	require.ErrorContains(t, err, s.Addr().String())
+}
+
+func TestLoopbackListenerRefusesAForeignHost(t *testing.T) {
+	var j job
+	s, err := Listen(t.Context(), ":0", nil, j.config())
+	require.NoError(t, err)
+	stop := serve(t, s)
+	post := func(host, line string) int {
+		return status(t, send(t, s, "POST / HTTP/1.1\r\nHost: "+host+"\r\nOrigin: http://"+host+"\r\nContent-Length: 2\r\n\r\n"+line))
+	}
+	require.Equal(t, http.StatusForbidden, post("rebound.example:8080", "a\n"))
+	require.Equal(t, http.StatusOK, post(s.Addr().String(), "b\n"))
+	require.NoError(t, stop())
+	require.Equal(t, "b\n", j.added)
 }
 
 func TestAStopAnswersRequestsInFlightAndDropsSilentConnections(t *testing.T) {
@@ -56,7 +70,7 @@ func TestAStopAnswersRequestsInFlightAndDropsSilentConnections(t *testing.T) {
 		<-synced
 		return nil
 	}
-	s, err := Listen(t.Context(), ":0", cfg)
+	s, err := Listen(t.Context(), ":0", nil, cfg)
 	require.NoError(t, err)
 	stop := serve(t, s)
 	silent := send(t, s, "")
@@ -74,7 +88,7 @@ func TestAStopAnswersRequestsInFlightAndDropsSilentConnections(t *testing.T) {
 
 func TestSendersThatStallAreCutOff(t *testing.T) {
 	var j job
-	s, err := Listen(t.Context(), ":0", j.config())
+	s, err := Listen(t.Context(), ":0", nil, j.config())
 	require.NoError(t, err)
 	s.server.ReadHeaderTimeout /= 20
 	s.server.ReadTimeout /= 120
