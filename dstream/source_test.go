@@ -87,6 +87,27 @@ func TestASourceIsReplayedResumedToldOfProgressAndClosed(t *testing.T) {
 	require.Equal(t, []int{0, 1, 10, 2}, got.Records())
 }
 
+func TestAReplayReadsASpanOnceForAllWorkersAndOutputs(t *testing.T) {
+	source := &handSource{feeds: make(chan *dstream.Feed[int, int])}
+	p := streamtest.New(time.Second, dstream.WithCheckpoint(t.TempDir()), dstream.WithWorkers(16))
+	numbers := dstream.FromSource(p.Context(), source)
+	outputs := []*streamtest.Recording[int]{streamtest.Record(numbers), streamtest.Record(numbers), streamtest.Record(numbers)}
+	span := dstream.Span[int]{Partition: "a", From: 0, To: 100}
+	records := make([]int, span.To)
+	for n := range records {
+		records[n] = n
+	}
+	require.NoError(t, p.Start())
+	require.NoError(t, (<-source.feeds).Emit(t.Context(), span, records, 0))
+	require.NoError(t, p.CrashInBatch())
+	require.NoError(t, p.Start())
+	require.NoError(t, p.Close())
+	require.Equal(t, []dstream.Span[int]{span}, source.reread)
+	for _, output := range outputs {
+		require.Equal(t, records, output.Records())
+	}
+}
+
 type hiddenPosition struct{ offset int } //nolint:unused // only its type is looked at
 
 type hiddenSource struct {
