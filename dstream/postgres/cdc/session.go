@@ -99,16 +99,25 @@ func (s *session) verify(ctx context.Context, at cursor) (end uint64, err error)
 	case slot.end < at.LSN:
 		return 0, lost("the server's WAL ends at %v and the checkpoint is at %v, so the server was restored from a backup", pglogrepl.LSN(slot.end), pglogrepl.LSN(at.LSN))
 	}
-	relations, err := s.describe(ctx)
+	shapes, err := s.look(ctx)
 	if err != nil {
-		return 0, err
+		// A look takes several queries, so one that a migration has cut across may name the wrong cause.
+		shapes, err = s.look(ctx)
 	}
-	shapes, err := s.published(ctx, relations)
 	if err != nil {
 		return 0, err
 	}
 	s.shapes = shapes
 	return slot.end, at.fits(shapes)
+}
+
+// look returns the shapes that the program's tables have now.
+func (s *session) look(ctx context.Context) ([]shape, error) {
+	relations, err := s.describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.published(ctx, relations)
 }
 
 func errAhead(confirmed uint64, at cursor) error {
