@@ -48,4 +48,7 @@ kafka_start() {
 # The port opens well before the broker serves requests.
 kafka_ready() { grep -q 'Kafka Server started' "$state/kafka.log"; }
 
-kafka_env() { print_export MILLRACE_KAFKA "127.0.0.1:$kafka_port"; }
+kafka_env() {
+	print_export MILLRACE_KAFKA "127.0.0.1:$kafka_port"
+	print_export MILLRACE_KAFKA_JARS "$kafka_jars"
+}
