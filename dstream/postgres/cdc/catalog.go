@@ -28,9 +28,10 @@ type attribute struct {
 }
 
 const (
+	// A table under REPLICA IDENTITY FULL needs no key, but a mirror takes its primary key.
 	selectTable = `select c.oid, c.oid::regclass::text, c.relkind::text, c.relreplident = 'f',
 		(select (indkey::int2[])[0:indnkeyatts-1] from pg_index where indrelid = c.oid and indisvalid and indimmediate
-			and case c.relreplident when 'd' then indisprimary when 'i' then indisreplident end)
+			and case c.relreplident when 'i' then indisreplident when 'n' then false else indisprimary end)
 		from pg_class c where c.oid = to_regclass($1)`
 	// The table's file is read with its columns, so that both are of one moment.
 	selectColumns = `with recursive typed(number, base) as (
@@ -57,7 +58,7 @@ func (s *session) describe(ctx context.Context) (relations []relation, err error
 			return nil, fmt.Errorf("table %s: %w", t.name, err)
 		}
 		if slices.ContainsFunc(relations, func(other relation) bool { return other.OID == r.OID }) {
-			return nil, refuse("table %s: Table was called twice for it; use the one stream twice", t.name)
+			return nil, refuse("table %s: Table or Mirror was called twice for it; use the one result twice", t.name)
 		}
 		relations = append(relations, r)
 	}
@@ -81,6 +82,10 @@ func (s *session) describeTable(ctx context.Context, t table) (r relation, err e
 		return r, refuse("it is not an ordinary table; capture the tables that it is made from")
 	case !full && key == nil: // the server would refuse all updates and deletes once it was published
 		return r, refuse("nothing identifies its rows; give it a primary key, or run ALTER TABLE %s REPLICA IDENTITY FULL", r.quoted)
+	case t.key != nil && key == nil:
+		return r, refuse("a mirror needs a key that is unique after each change; give the table a primary key that is not deferrable")
+	case t.key == nil && full:
+		key = nil // the whole row identifies it, so the program needs no field for the primary key
 	}
 	rows, _ := s.db.Query(ctx, selectColumns, r.OID) // CollectRows has the error
 	attributes, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (a attribute, err error) {
@@ -103,12 +108,21 @@ func (s *session) describeTable(ctx context.Context, t table) (r relation, err e
 			r.toastable = append(r.toastable, a.Name)
 		}
 	}
+	var keyNames []string
 	for _, a := range attributes {
-		if slices.Contains(key, a.Number) && !slices.Contains(r.Columns, a.column) {
+		if !slices.Contains(key, a.Number) {
+			continue
+		}
+		if !slices.Contains(r.Columns, a.column) {
 			return r, refuse("%v has no field for the column %s, which identifies a row; add one", t.row, quote(a.Name))
 		}
+		keyNames = append(keyNames, a.Name)
 	}
-	return r, nil
+	if t.key != nil {
+		r.Key = slices.Sorted(slices.Values(keyNames))
+		_, err = t.matchKey(r.shape)
+	}
+	return r, err
 }
 
 // among returns the column that f takes.

@@ -57,9 +57,13 @@ func (p Position) Compare(q Position) int {
 // header is a Change without its rows.
 type header = Change[struct{}]
 
+func changeOf[R any](h header) Change[R] {
+	return Change[R]{Op: h.Op, KeyOnly: h.KeyOnly, Snapshot: h.Snapshot, Time: h.Time, Position: h.Position}
+}
+
 // record is a change to any of the tables.
 type record struct {
 	table    int // the index in source.tables
 	position *Position
-	change   any // a *Change, into which position points
+	change   any // a pointer to a Change, or to a struct around one, into which position points
 }

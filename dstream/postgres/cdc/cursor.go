@@ -49,6 +49,8 @@ type shape struct {
 	File    uint32 // changes when the table is rewritten or truncated
 	Member  membership
 	Columns []column // one for each field
+	// Key names the columns under which a mirror files the rows. They are sorted.
+	Key []string
 }
 
 // membership is a table's place in the publication.
@@ -86,6 +88,12 @@ func (s shape) continues(before shape) error {
 	}
 	if s.Member.Altered != before.Member.Altered && s.Member.Owner == before.Member.Owner {
 		return lost("the publication's options were set, so it may have left out changes to the table %s for a time", s.Name)
+	}
+	if s.Key != nil && before.Key == nil {
+		return lost("the mirror of the table %s is new to the program, and would lack the rows that were read before", s.Name)
+	}
+	if s.Key != nil && !slices.Equal(s.Key, before.Key) {
+		return lost("the key of the table %s was %q and is now %q", s.Name, before.Key, s.Key)
 	}
 	for _, is := range s.Columns {
 		at := slices.IndexFunc(before.Columns, func(was column) bool { return was.Name == is.Name })

@@ -21,14 +21,21 @@ func TestPositionVersion1(t *testing.T) {
 	}
 	c, err := codec.For[cursor]()
 	require.NoError(t, err)
+	read := func(file string) (fixture []byte, got cursor) {
+		fixture, err := os.ReadFile(file)
+		require.NoError(t, err)
+		require.NoError(t, c.Decode(fixture, &got))
+		return fixture, got
+	}
+	_, got := read("testdata/v1/position.cbor")
+	assert.Equal(t, want, got)
+
+	want.Tables[0].Key = []string{"id"}
+	fixture, got := read("testdata/v1/mirror-position.cbor")
+	assert.Equal(t, want, got)
 	written, err := c.Append(nil, &want)
 	require.NoError(t, err)
-	fixture, err := os.ReadFile("testdata/v1/position.cbor")
-	require.NoError(t, err)
 	assert.Equal(t, fixture, written)
-	var got cursor
-	require.NoError(t, c.Decode(fixture, &got))
-	assert.Equal(t, want, got)
 	assert.NoError(t, got.checkVersion())
 
 	got.Version++

@@ -21,6 +21,8 @@ type decoder struct {
 	types   *pgtype.Map
 	readers []reader // one for each field
 	keyOnly bool
+	// keyParts are set for a mirror.
+	keyParts []keyPart
 }
 
 // reader fills one field.
@@ -42,14 +44,18 @@ func (s *session) newDecoder(index int, columns []*pglogrepl.RelationMessageColu
 		}
 		d.readers = append(d.readers, reader{column: wanted, at: at, key: columns[at].Flags&1 != 0})
 	}
-	return d, nil
+	var err error
+	if d.key != nil {
+		d.keyParts, err = d.matchKey(s.shapes[index])
+	}
+	return d, err
 }
 
 // decode returns a change. row and old are nil if the server has not sent them.
 func (d *decoder) decode(h header, row, old []*cell) (record, error) {
 	hasOld := h.Op == Update || h.Op == Delete
 	h.KeyOnly = hasOld && d.keyOnly
-	r, rowTarget, oldTarget := d.blank(h)
+	r, to := d.blank(h)
 	r.table = d.index
 	if hasOld && old == nil { // the key has not changed
 		old = row
@@ -57,7 +63,7 @@ func (d *decoder) decode(h header, row, old []*cell) (record, error) {
 	for i := range d.readers {
 		reader := &d.readers[i]
 		if hasOld && reader.key {
-			if err := d.scan(i, old[reader.at], oldTarget); err != nil {
+			if err := d.scan(i, old[reader.at], to.old); err != nil {
 				return r, err
 			}
 		}
@@ -68,9 +74,13 @@ func (d *decoder) decode(h header, row, old []*cell) (record, error) {
 		if value.DataType == pglogrepl.TupleDataTypeToast && hasOld && reader.key {
 			value = old[reader.at]
 		}
-		if err := d.scan(i, value, rowTarget); err != nil {
+		if err := d.scan(i, value, to.row); err != nil {
 			return r, err
 		}
+	}
+	if d.key != nil {
+		d.copyKey(to.key, to.row)
+		d.copyKey(to.oldKey, to.old)
 	}
 	return r, nil
 }

@@ -168,6 +168,12 @@ func (st *stream) define(m *pglogrepl.RelationMessage) error {
 	if err != nil {
 		return err
 	}
+	for _, part := range d.keyParts {
+		if reader := d.readers[part.field]; !reader.key {
+			return lost("the column %s was not in the replica identity of the table %s for a time, so the server has not said which rows changed",
+				quote(reader.Name), d.name)
+		}
+	}
 	d.keyOnly = m.ReplicaIdentity != 'f'
 	st.decoders[m.RelationID], st.redefined = d, true
 	return nil

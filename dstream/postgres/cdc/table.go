@@ -18,10 +18,10 @@ import (
 // type that pgx can scan the column into, such as a pointer for a column with nulls. Columns without a
 // field are ignored, but R must have those of the key, unless the table has REPLICA IDENTITY FULL.
 func Table[R any](db *Database, name string) *dstream.DStream[Change[R]] {
-	index := db.source.add(name, reflect.TypeFor[R](), func(h header) (r record, row, old any) {
-		c := &Change[R]{Op: h.Op, KeyOnly: h.KeyOnly, Snapshot: h.Snapshot, Time: h.Time, Position: h.Position}
-		return record{position: &c.Position, change: c}, &c.Row, &c.Old
-	})
+	index := db.source.add(table{name: name, row: reflect.TypeFor[R](), blank: func(h header) (record, targets) {
+		c := new(changeOf[R](h))
+		return record{position: &c.Position, change: c}, targets{row: &c.Row, old: &c.Old}
+	}})
 	return dstream.FlatMapAppend(db.records, func(changes []Change[R], r record) []Change[R] {
 		if r.table != index {
 			return changes
@@ -34,10 +34,14 @@ func Table[R any](db *Database, name string) *dstream.DStream[Change[R]] {
 type table struct {
 	name   string
 	row    reflect.Type
+	key    reflect.Type // nil unless it is a mirror
 	fields []field
 	// blank returns a change with empty rows, and pointers to them.
-	blank func(header) (r record, row, old any)
+	blank func(header) (record, targets)
 }
+
+// targets point to the parts of a change that a decoder fills. Only the changes of a mirror have keys.
+type targets struct{ row, old, key, oldKey any }
 
 // field is a field of a row's struct, or of one that it embeds.
 type field struct {
@@ -52,13 +56,12 @@ func (f field) takes(column string) bool {
 	return strings.EqualFold(strings.ReplaceAll(f.name, "_", ""), strings.ReplaceAll(column, "_", ""))
 }
 
-func (s *source) add(name string, row reflect.Type, blank func(header) (record, any, any)) (index int) {
-	t := table{name: name, row: row, blank: blank}
-	if row.Kind() == reflect.Struct {
-		t.fields = fieldsOf(row, nil)
+func (s *source) add(t table) (index int) {
+	if t.row.Kind() == reflect.Struct {
+		t.fields = fieldsOf(t.row, nil)
 	}
 	if len(t.fields) == 0 {
-		s.fault = errors.Join(s.fault, fmt.Errorf("table %s: its rows have the type %v; use a struct with an exported field for each column", name, row))
+		s.fault = errors.Join(s.fault, fmt.Errorf("table %s: its rows have the type %v; use a struct with an exported field for each column", t.name, t.row))
 	}
 	s.tables = append(s.tables, t)
 	return len(s.tables) - 1
