@@ -37,6 +37,17 @@ conda_install() {
 	touch "$dir/.installed"
 }
 
+# pip_install DIR NAME==VERSION... puts those Python packages into DIR, for PYTHONPATH.
+pip_install() {
+	local dir=$1
+	shift
+	[[ -e $dir/.installed ]] && return
+	need pip3 python3-pip
+	rm -rf "$dir"
+	python3 -m pip install --quiet --only-binary :all: --root-user-action ignore --target "$dir" "$@"
+	touch "$dir/.installed"
+}
+
 # maven_install DIR GROUP:ARTIFACT:VERSION... copies those jars, and the ones they need, into DIR.
 maven_install() {
 	local dir=$1 coordinates group artifact version

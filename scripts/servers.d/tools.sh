@@ -3,6 +3,9 @@
 
 flume_version=1.11.0
 flume_jars=$cache/flume-$flume_version
+duckdb_version=2.0.1
+pyarrow_version=27.0.0
+readers=$cache/duckdb-$duckdb_version-pyarrow-$pyarrow_version
 
 tools_install() {
 	maven_install "$flume_jars" "org.apache.flume:flume-ng-node:$flume_version" \
@@ -12,6 +15,7 @@ tools_install() {
 	need nft nftables
 	need pgbouncer pgbouncer
 	have promtool || [[ -x $cache/bin/promtool ]] || promtool_install
+	pip_install "$readers" "duckdb==$duckdb_version" "pyarrow==$pyarrow_version"
 }
 
 # Up to Debian 12 promtool comes only inside the prometheus package. That is unpacked rather than
@@ -29,6 +33,7 @@ promtool_install() {
 
 tools_env() {
 	print_export MILLRACE_FLUME_JARS "$flume_jars"
+	print_export MILLRACE_PYTHONPATH "$readers"
 	# shellcheck disable=SC2016 # $PATH is for the caller's shell to expand
 	printf 'export PATH="$PATH":%q:/usr/sbin\n' "$cache/bin"
 }
