@@ -28,7 +28,8 @@ var (
 )
 
 // PanicError is a panic in a user's function, turned into an error. Its fields are Operator (the
-// name and line of the operator), Value and Stack. Find it with errors.As and a *PanicError.
+// name and line of the operator), Value, Stack and Record (its position or key, and its text, if
+// they are known). Find it with errors.As and a *PanicError.
 type PanicError = rdd.PanicError
 
 // Permanent marks an error of a [Receiver], [Source], [Sink] or [TwoPhaseSink] as one that another try

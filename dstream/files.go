@@ -53,6 +53,7 @@ type fileSource interface {
 	io.Closer
 	Read(context.Context, filesource.Feed) error
 	Reread(context.Context, filesource.Span) ([]string, error)
+	Locate(ctx context.Context, span filesource.Span, index int) string
 }
 
 func fromFiles(c *Context, kind, path string, files fileSource, config *filesource.Config, options []SourceOption) *DStream[string] {
@@ -92,6 +93,10 @@ func (a fileAdapter) Read(ctx context.Context, feed *Feed[string, filesource.Pos
 
 func (a fileAdapter) Reread(ctx context.Context, span Span[filesource.Position]) ([]string, error) {
 	return a.fileSource.Reread(ctx, filesource.Span(span))
+}
+
+func (a fileAdapter) Locate(ctx context.Context, span Span[filesource.Position], index int, _ string) string {
+	return a.fileSource.Locate(ctx, filesource.Span(span), index)
 }
 
 func (f fileFeed) Emit(ctx context.Context, span filesource.Span, runs []string, lag int64) error {

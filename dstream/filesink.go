@@ -18,7 +18,7 @@ func TextSink[T any](dir string) Sink[T] {
 }
 
 // JSONSink is [TextSink] with a line of JSON for each record, in files that end in .jsonl. A record
-// that encoding/json refuses, such as a NaN, ends the job.
+// that encoding/json refuses, such as a NaN, ends the job, unless the output has another policy.
 func JSONSink[T any](dir string) Sink[T] {
 	return filesink.New[Commit](vfs.OS, dir, filesink.JSON[T]())
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/internal/engine/raw"
-	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/operator/sink"
 )
 
@@ -14,7 +13,7 @@ import (
 // one what to skip, and tries every error again with backoff unless it is [Permanent].
 //
 // A sink gets one call at a time, and serves one output. If it is an io.Closer, it is closed when the
-// job ends or, on a cluster, its node stops leading; Recover may follow.
+// job ends or, on a cluster, its node stops leading; Recover may follow. It may also be a [RowChecker].
 type Sink[T any] interface {
 	// Recover returns the last commit stored for c.Output, by any job, or the zero Commit if there is
 	// none. It is called before the first Write and after each one that fails, and must finish or undo
@@ -38,14 +37,30 @@ type Commit struct {
 // going on would lose or repeat output.
 var ErrSinkMismatch = sink.ErrMismatch
 
-// WriteTo writes each batch that has records to sink, once, across crashes too if the job has a
+// WriteTo writes each batch that has records to a sink, once, across crashes too if the job has a
 // checkpoint. While the sink fails, the batch waits and input is held back.
-func (s *DStream[T]) WriteTo(sink Sink[T]) *Output { return writeTo(vertex(s), sink, writerOf(sink)) }
+func (s *DStream[T]) WriteTo(to Sink[T]) *Output {
+	return &Output{sink.WriteTo(vertex(s), targetOf(to))}
+}
 
 //go:noinline
-func writerOf[T any](s Sink[T]) func(context.Context, sink.Commit, raw.Slice) error {
-	return func(ctx context.Context, c sink.Commit, rows raw.Slice) error {
+func targetOf[T any](s Sink[T]) sink.Target {
+	target := recoveringTarget(s)
+	target.Write = func(ctx context.Context, c sink.Commit, rows raw.Slice) error {
 		return s.Write(ctx, Commit(c), raw.As[T](rows))
+	}
+	target.CheckRows = checkerOf[T](s)
+	return target
+}
+
+// checkerOf returns nil unless s is a RowChecker.
+func checkerOf[T any](s any) func(context.Context, sink.Commit, raw.Slice) (map[int]error, error) {
+	checker, ok := s.(RowChecker[T])
+	if !ok {
+		return nil
+	}
+	return func(ctx context.Context, c sink.Commit, rows raw.Slice) (map[int]error, error) {
+		return checker.CheckRows(ctx, Commit(c), raw.As[T](rows))
 	}
 }
 
@@ -55,9 +70,9 @@ type recoverer interface {
 }
 
 //go:noinline
-func writeTo(in *graph.Vertex, s recoverer, write func(context.Context, sink.Commit, raw.Slice) error) *Output {
-	return &Output{sink.WriteTo(in, sink.Target{Sink: s, Write: write, Recover: func(ctx context.Context, c sink.Commit) (sink.Commit, error) {
+func recoveringTarget(s recoverer) sink.Target {
+	return sink.Target{Sink: s, Recover: func(ctx context.Context, c sink.Commit) (sink.Commit, error) {
 		last, err := s.Recover(ctx, Commit(c))
 		return sink.Commit(last), err
-	}})}
+	}}
 }

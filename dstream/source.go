@@ -10,7 +10,7 @@ import (
 
 // Source is input that can be read again, such as files or a Kafka topic. It has named partitions,
 // each with positions of type P, and a checkpoint logs only the positions. P is stored like state, so
-// its fields must be exported. A source may also be a [Committer] and a [Validator].
+// its fields must be exported. A source may also be a [Committer], a [Locator] and a [Validator].
 //
 // If a source is an io.Closer, it is closed when the job ends or a cluster changes; Read may follow.
 type Source[T, P any] interface {
@@ -43,6 +43,11 @@ func fromSource[T, P any](c *Context, kind string, format intake.Format, s Sourc
 			records, err := s.Reread(ctx, Span[P]{partition, *raw.At[P](from), *raw.At[P](to)})
 			return raw.Erase(records), err
 		},
+	}
+	if locator, ok := s.(Locator[T, P]); ok {
+		r.Locate = func(ctx context.Context, partition string, from, to raw.Ref, index int, record raw.Ref) string {
+			return locator.Locate(ctx, Span[P]{partition, *raw.At[P](from), *raw.At[P](to)}, index, *raw.At[T](record))
+		}
 	}
 	if committer, ok := s.(Committer[P]); ok {
 		r.Commit = func(ctx context.Context, positions any) error { return committer.Commit(ctx, positions.(map[string]P)) }

@@ -5,7 +5,8 @@ import (
 	"github.com/millrace/millrace/internal/operator"
 )
 
-// ErrorPolicy says what [TryMap] does with a record on which its function fails or panics.
+// ErrorPolicy says what an operator does with a record on which its function fails or panics. See [TryMap],
+// [DStream.OnError] and [Output.OnError].
 type ErrorPolicy int
 
 // The policies.

@@ -17,7 +17,7 @@ import (
 // committed: the replay stages it again.
 //
 // The methods are called concurrently. An error is tried again with backoff unless it is [Permanent].
-// The sink may also be a [Roller], a [Validator] and an io.Closer, which is closed on every node when
+// The sink may also be a [Roller], a [RowChecker], a [Validator] and an io.Closer, which is closed on every node when
 // the job ends or a cluster changes.
 type TwoPhaseSink[T, S any] interface {
 	// Recover is called on the leader at each start, before any other method, with every ticket in the
@@ -94,5 +94,6 @@ func WriteInTwoPhases[T, S any](s *DStream[T], to TwoPhaseSink[T, S]) *Output {
 	if measurer, ok := to.(interface{ Measure([]S) (int64, int64) }); ok {
 		phases.Measure = func(open raw.Slice) (int64, int64) { return measurer.Measure(raw.As[S](open)) }
 	}
+	phases.CheckRows = checkerOf[T](to)
 	return &Output{sink.WriteInTwoPhases(vertex(s), phases)}
 }

@@ -53,9 +53,9 @@ type combiner struct {
 func (c combiner) kind(bucket bool) spareKind { return spareKind{c.Key.Type, c.Value, bucket} }
 
 // withTable lends f a table, which it must leave empty unless it fails.
-func (c combiner) withTable(f func(*table.Combiner) error) error {
+func (c combiner) withTable(t *Task, f func(*table.Combiner) error) error {
 	tab := borrow(c.in.env, c.kind(false), func() *table.Combiner { return table.NewCombiner(c.Key, c.Value) })
-	if err := f(tab); err != nil {
+	if err := c.blame(t, tab, f); err != nil {
 		return err
 	}
 	c.in.env.giveBack(c.kind(false), tab)
@@ -73,7 +73,7 @@ func (c combiner) fill(ctx context.Context, finish func(p int, tab *table.Combin
 		values = func(chunk raw.Slice) raw.Column { return typ.Column(chunk, offset) }
 	}
 	return c.in.Each(ctx, c.op, func(t *Task, p int) error {
-		return c.withTable(func(tab *table.Combiner) error {
+		return c.withTable(t, func(tab *table.Combiner) error {
 			err := c.in.scan(t, p, func(chunk raw.Slice) error {
 				t.Enter(c.op, chunk.Len)
 				tab.Fold(typ.Column(chunk, 0), values(chunk), c.add)
@@ -126,8 +126,8 @@ func (c combiner) shuffle(ctx context.Context, parts []Buffer) error {
 	if err != nil {
 		return err
 	}
-	return env.Each(ctx, c.op, homes, func(_ *Task, to int) error {
-		return c.withTable(func(tab *table.Combiner) error {
+	return env.Each(ctx, c.op, homes, func(t *Task, to int) error {
+		return c.withTable(t, func(tab *table.Combiner) error {
 			for from, local := range buckets {
 				if local == nil {
 					tab.MergePairs(travelling[from][to].Slice(), c.merge)

@@ -21,7 +21,7 @@ func Counted(op *Op, d *Data) *Data {
 			return emit(chunk)
 		})
 	})
-	out.keyed, out.stored = d.keyed, d.stored
+	out.keyed, out.stored, out.retraceable = d.keyed, d.stored, d.retraceable
 	if d.first != nil {
 		out.first = func(n int) *Data { return Counted(op, d.first(n)) }
 	}

@@ -24,6 +24,8 @@ type Data struct {
 	prepare func(context.Context) error // runs the stages that scan reads from
 	scan    Scan
 	stored  bool // scanning runs no user code, so a cache would gain nothing
+	// retraceable says that scanning it again has no effect, and leads back to a source. See [Trace].
+	retraceable bool
 
 	first   func(n int) *Data // if set, a cheaper way to the first n records
 	indexes sync.Map          // by number of partitions, for joins
@@ -160,6 +162,6 @@ func coalesce(d *Data, n int) *Data {
 		}
 		return nil
 	})
-	out.homes, out.stored = d.homes[:n], d.stored
+	out.homes, out.stored, out.retraceable = d.homes[:n], d.stored, d.retraceable
 	return out
 }

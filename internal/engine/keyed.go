@@ -22,6 +22,8 @@ type Keyed struct {
 	Settle          func(p int, out *Emitter)
 	// Streamed says that the results are scanned exactly once, so those of settling need not be stored.
 	Streamed bool
+
+	rejects []*RejectStage // for each input
 }
 
 // Results returns the operator's results. Preparing them changes its state, as does scanning streamed ones.
@@ -33,6 +35,9 @@ func (k Keyed) Results() *Data {
 	homes := env.Spread(env.Parts())
 	settle := func(p int, out *Emitter) error {
 		return out.settle(order, k.Key, func(out *Emitter) { k.Settle(p, out) })
+	}
+	for _, in := range k.Inputs {
+		k.rejects = append(k.rejects, k.Op.Rejecting(in))
 	}
 	stored := Stage(env, k.Type, homes, func(ctx context.Context, parts []Buffer) error {
 		if err := k.take(ctx, order.begin() && len(homes) > 1, parts); err != nil || k.Streamed {
@@ -67,9 +72,10 @@ func (k Keyed) take(ctx context.Context, ranked bool, parts []Buffer) error {
 	for input, in := range k.Inputs {
 		err := in.Each(ctx, k.Op, func(t *Task, p int) error {
 			out := &Emitter{buffer: &parts[p], task: t, op: k.Op}
+			reject := k.rejects[input].Begin(t, p)
 			return in.scan(t, p, func(chunk raw.Slice) error {
 				t.Enter(k.Op, 0)
-				k.Take(p, input, chunk, out)
+				k.takeChunk(p, input, chunk, out, reject)
 				if ranked {
 					parts[p].stamp(rank{Step: steps + t.rank.Step, Major: t.rank.Major, Minor: t.rank.Minor})
 				}
@@ -95,6 +101,10 @@ type Emitter struct {
 	emit   Emit // nil if the results stay in the buffer
 	err    error
 	ranked bool
+
+	// These say whom to blame for a panic.
+	record int     // see On; -1 for none
+	about  raw.Ref // see About
 
 	// These are set while the results of settling are gathered to be sorted.
 	key  *table.Key
@@ -135,6 +145,7 @@ func (e *Emitter) dropIfCancelled() {
 
 // About says, while settling, that the results which follow are about a key.
 func (e *Emitter) About(key raw.Ref) {
+	e.about = key
 	if e.key != nil {
 		e.rank.Major, e.rank.Minor = math.MinInt64, e.key.Stable(key)
 	}
@@ -173,11 +184,11 @@ func (e *Emitter) Flush() error {
 func (e *Emitter) settle(order *ranking, key *table.Key, f func(*Emitter)) error {
 	e.task.Enter(e.op, 0)
 	if !order.on {
-		f(e)
+		e.blameKey(key, f)
 		return e.Flush()
 	}
 	unsorted := &Emitter{buffer: &Buffer{typ: e.buffer.typ}, task: e.task, op: e.op, key: key, rank: rank{Step: order.steps - 1}}
-	f(unsorted)
+	unsorted.blameKey(key, f)
 	if unsorted.err != nil {
 		return unsorted.err
 	}

@@ -12,30 +12,6 @@ import (
 // errEnough stops a scan whose reader has all that it wants.
 var errEnough = errors.New("engine: enough records")
 
-// Apply returns what the loop makes of each chunk of d.
-func (l Loop) Apply(op *Op, d *Data) *Data {
-	out := Narrow(d, l.Type, func(t *Task, p int, emit Emit) error {
-		var results raw.Slice
-		return d.scan(t, p, func(chunk raw.Slice) error {
-			for fresh := chunk.Len; chunk.Len > 0; fresh = 0 {
-				t.Enter(op, fresh)
-				var used int
-				results, used = l.Step(l.Type.Grow(results.Emptied(), chunk.Len), chunk)
-				chunk = d.Type.Cut(chunk, used, chunk.Len)
-				if results.Len == 0 {
-					continue
-				}
-				if err := emit(results); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	})
-	out.keyed = d.keyed && l.KeepsKeys
-	return out
-}
-
 // Rewrite is a narrow step of our own, which counts no records: f puts out what it makes of each.
 func Rewrite(op *Op, d *Data, typ *raw.Type, begin func(p int) func(record raw.Ref, out *Emitter)) *Data {
 	return Narrow(d, typ, func(t *Task, p int, emit Emit) error {

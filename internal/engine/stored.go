@@ -75,6 +75,9 @@ func Cache(op *Op, d *Data) *Data {
 	}
 	out := Stage(d.env, d.Type, d.homes, func(ctx context.Context, parts []Buffer) error { return fill(ctx, op, d, parts) })
 	out.placement = d.placement
+	if d.retraceable {
+		traceCache(op, out, d)
+	}
 	return out
 }
 

@@ -17,7 +17,8 @@ type Op struct {
 	// Records taken in on all workers, which [Counted] counts while an [Activity] is timed.
 	Records atomic.Int64
 
-	serial uint64
+	serial  uint64
+	rejects atomic.Pointer[Rejects] // those of the running batch; nil unless it has a policy
 }
 
 // NewOp returns an operator whose site is the caller's.
@@ -54,6 +55,9 @@ type Task struct {
 	op    *Op                // the one that is running
 	seen  atomic.Pointer[Op] // op, for other goroutines
 	watch *stopwatch         // nil unless timed
+
+	trace     Trace
+	retracing bool
 
 	room   *Room
 	fail   context.CancelCauseFunc // of Context

@@ -29,7 +29,7 @@ func concatenate(all []*Data) *Data {
 		of *Data
 		p  int
 	}
-	out := &Data{Type: all[0].Type, placement: placement{env: all[0].env}, stored: true}
+	out := &Data{Type: all[0].Type, placement: placement{env: all[0].env}, stored: true, retraceable: true}
 	for _, d := range all {
 		out.env = shared(out.env, d.env)
 	}
@@ -42,6 +42,7 @@ func concatenate(all []*Data) *Data {
 			out.mixed = append(out.mixed, stretch{len(parts) + s.from, len(parts) + s.to, s.ranking})
 		}
 		out.homes, out.stored = append(out.homes, d.homes...), out.stored && d.stored
+		out.retraceable = out.retraceable && d.retraceable
 		for p := range d.homes {
 			parts = append(parts, part{d, p})
 		}

@@ -17,6 +17,7 @@ type Panic struct {
 	Operator string // what was running, with the line that built it
 	Value    any
 	Stack    []byte
+	Record   string // the record or key that it was working on, if that is known
 }
 
 // Recovered describes value. Call it in the deferred function, while the stack still stands.
@@ -25,6 +26,9 @@ func Recovered(operator string, value any) *Panic {
 }
 
 func (p *Panic) Error() string {
+	if p.Record != "" {
+		return fmt.Sprintf("panic in %s: %v; at %s\n\n%s", p.Operator, p.Value, p.Record, p.Stack)
+	}
 	return fmt.Sprintf("panic in %s: %v\n\n%s", p.Operator, p.Value, p.Stack)
 }
 

@@ -77,6 +77,9 @@ func (g *Graph) makeNamesUnique() {
 }
 
 func (g *Graph) check(v *Vertex) {
+	if err := v.checkPolicy(); err != nil {
+		v.Faultf("%w", err)
+	}
 	if v.Check != nil {
 		if err := v.Check(v.IsRead); err != nil {
 			v.Faultf("%w", err)

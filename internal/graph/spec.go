@@ -45,6 +45,7 @@ type Spec struct {
 	// EveryBatch has it built between its steps too, and then with no Inputs.
 	EveryBatch bool
 	Source     *Source // set if a Receiver actor feeds it
+	Tolerance  Tolerance
 	// Check, if set, returns a fault in how its results are read. It is given whether a port is.
 	Check func(isRead func(port int) bool) error
 	// New makes the operator for one epoch, once its tables are loaded. All nodes call it together.

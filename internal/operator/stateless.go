@@ -37,7 +37,7 @@ func derive(in *graph.Vertex, spec graph.Spec, f func(*engine.Op, *engine.Data) 
 
 // Narrow adds an operator that runs a loop around the user's function f.
 func Narrow(in *graph.Vertex, kind string, loop engine.Loop, f any) *graph.Vertex {
-	return derive(in, graph.Spec{Kind: kind, Type: loop.Type}, loop.Apply, f)
+	return derive(in, graph.Spec{Kind: kind, Type: loop.Type, Tolerance: graph.Tolerance{Able: true}}, loop.Apply, f)
 }
 
 // MapPartitions adds an operator that gives each partition to the user's function f.

@@ -3,22 +3,21 @@ package operator
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync/atomic"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/fault"
 	"github.com/millrace/millrace/internal/graph"
 )
 
 // Policy is a dstream.ErrorPolicy.
-type Policy int
+type Policy = graph.Policy
 
 // The policies.
 const (
-	Fail Policy = iota
-	Skip
-	DeadLetter
+	Fail       = graph.Fail
+	Skip       = graph.Skip
+	DeadLetter = graph.DeadLetter
 )
 
 // TryLoop applies a function that can fail to each record.
@@ -51,17 +50,9 @@ const deadLetterPort = 1
 func TryMap(in *graph.Vertex, loop TryLoop, policy Policy, letter *raw.Type, f any) (good, bad *graph.Vertex) {
 	spec := graph.Spec{Kind: "TryMap", Type: loop.typ, Inputs: graph.Reading(in)}
 	spec.RefuseNil(f)
-	if policy < Fail || policy > DeadLetter {
-		spec.Faultf("policy %d is none of Fail, Skip and DeadLetter", policy)
-	}
-	spec.Check = func(isRead func(int) bool) error {
-		if policy == DeadLetter && !isRead(deadLetterPort) {
-			return errors.New("its dead letters reach no output and would be lost; give them one, or use Skip")
-		}
-		return nil
-	}
+	spec.Tolerance = graph.Tolerance{Able: true, Policy: policy, OwnPort: deadLetterPort}
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
-		return &tryMap{Context: c, loop: loop, policy: policy, letter: letter, reason: letter.Field("Reason")}, nil
+		return &tryMap{Context: c, loop: loop, policy: c.Tolerance.Policy, letter: letter, reason: letter.Field("Reason")}, nil
 	}
 	good = graph.Add(spec)
 	return good, Aside(good, deadLetterPort, "DeadLetter", letter)
@@ -69,81 +60,89 @@ func TryMap(in *graph.Vertex, loop TryLoop, policy Policy, letter *raw.Type, f a
 
 type tryMap struct {
 	*graph.Context
-	loop     TryLoop
-	policy   Policy
-	letter   *raw.Type
-	reason   raw.Field
-	rejected []atomic.Int64 // in this batch, by partition; one that is computed twice counts once
+	loop   TryLoop
+	policy Policy
+	letter *raw.Type
+	reason raw.Field
 }
 
 func (m *tryMap) Build(b *graph.Batch) (*engine.Data, error) {
-	in, parts := b.Inputs[0], len(b.Inputs[0].Homes())
-	rejected, letters := make([]atomic.Int64, parts), engine.NewBuffers(m.letter, parts)
-	m.rejected = rejected
+	in := b.Inputs[0]
+	rejects, letters := m.Op.Rejecting(in), engine.NewBuffers(m.letter, len(in.Homes()))
 	good := engine.Narrow(in, m.loop.typ, func(t *engine.Task, p int, emit engine.Emit) error {
-		var count int64
-		defer func() { rejected[p].Store(max(count, rejected[p].Load())) }()
-		reject := func(raw.Ref, error) { count++ }
-		if m.policy == DeadLetter {
-			letters[p] = engine.NewBuffers(m.letter, 1)[0] // without those of a try that was cancelled
-			reject = func(failed raw.Ref, err error) {
-				count++
-				letter := letters[p].Add()
-				in.Type.Move(letter, failed)
-				*raw.At[string](m.reason.In(letter)) = err.Error()
-			}
+		reject := rejects.Begin(t, p)
+		if m.policy != DeadLetter || t.Retracing() {
+			return m.scan(t, in, p, emit, reject)
 		}
-		return m.scan(t, in, p, emit, reject)
+		letters[p] = engine.NewBuffers(m.letter, 1)[0] // without those of a try that was cancelled
+		return m.scan(t, in, p, emit, func(from engine.Trace, failed raw.Ref, reason string) {
+			reject(from, failed, reason)
+			letter := letters[p].Add()
+			in.Type.Move(letter, failed)
+			*raw.At[string](m.reason.In(letter)) = reason
+		})
 	})
 	if m.policy != DeadLetter {
 		b.Asides = append(b.Asides, engine.FromSlice(m.Env, m.letter, raw.Slice{}))
-		return engine.Exhaustive(good), nil // Print(10) must not hide what fails after the tenth record
+		// Print(10) must not hide what fails after the tenth record.
+		return engine.Retraceable(engine.Exhaustive(good), in.IsRetraceable()), nil
 	}
-	good = engine.Cache(m.Op, good) // one pass gives both streams
+	good = engine.Cache(m.Op, engine.Retraceable(good, in.IsRetraceable())) // one pass gives both streams
 	b.Asides = append(b.Asides, engine.Summary(good, m.letter, func(t *engine.Task, p int, emit engine.Emit) error {
 		return letters[p].Scan(t, emit)
 	}))
 	return good, nil
 }
 
-func (m *tryMap) scan(t *engine.Task, in *engine.Data, p int, emit engine.Emit, reject func(raw.Ref, error)) error {
+func (m *tryMap) scan(t *engine.Task, in *engine.Data, p int, emit engine.Emit, reject engine.Reject) error {
 	var results raw.Slice
+	var failed []int
 	return in.Scan(t, p, func(chunk raw.Slice) error {
 		t.Enter(m.Op, chunk.Len)
-		results = m.loop.typ.Grow(results.Emptied(), chunk.Len)
-		for chunk.Len > 0 {
-			before := results.Len
-			err := m.try(&results, chunk)
+		from := t.Trace()
+		results, failed = m.loop.typ.Grow(results.Emptied(), chunk.Len), failed[:0]
+		for {
+			err := m.try(&results, in.Type.Cut(chunk, results.Len+len(failed), chunk.Len))
 			if err == nil {
 				break
 			}
+			failed = append(failed, results.Len+len(failed))
+			record := in.Type.At(chunk, failed[len(failed)-1])
 			if m.policy == Fail {
-				return m.Op.Errorf("%w", err)
+				return m.blame(err, engine.Describe(in.Type, record, from.Of(in.Type, record)))
 			}
-			failed := results.Len - before
-			reject(in.Type.At(chunk, failed), err)
-			chunk = in.Type.Cut(chunk, failed+1, chunk.Len)
+			reject(from, record, err.Error())
 		}
 		if results.Len == 0 {
 			return nil
 		}
+		t.SetTrace(m.loop.typ, results, from.Without(in.Type, chunk, failed))
 		return emit(results)
 	})
 }
 
-func (m *tryMap) try(dst *raw.Slice, chunk raw.Slice) (err error) {
-	if m.policy != Fail {
-		defer func() {
-			if value := recover(); value != nil {
-				err = fmt.Errorf("panic: %v", value)
-			}
-		}()
+// blame returns the error that ends the job.
+func (m *tryMap) blame(err error, record string) error {
+	if own, ok := err.(panicked); ok { //nolint:errorlint // try returns it as it is
+		own.Record = record
+		return &engine.OpError{Op: m.Op, Err: own.Panic}
 	}
-	return m.loop.try(dst, chunk)
+	return m.Op.Errorf("%w; at %s", err, record)
 }
 
-func (m *tryMap) Complete() {
-	for p := range m.rejected {
-		m.Counters.Rejected.Add(m.rejected[p].Load())
-	}
+// panicked is a panic of the function, as opposed to an error that it has returned.
+type panicked struct{ *fault.Panic }
+
+func (m *tryMap) try(dst *raw.Slice, chunk raw.Slice) (err error) {
+	defer func() {
+		value := recover()
+		switch {
+		case value == nil:
+		case m.policy == Fail:
+			err = panicked{fault.Recovered(m.Op.String(), value)}
+		default:
+			err = errors.New(engine.PanicReason(value))
+		}
+	}()
+	return m.loop.try(dst, chunk)
 }

@@ -72,6 +72,7 @@ func (w *Worker) BuildBatch(ctx context.Context, request messages.BuildBatch) ([
 
 // build adds an operator's share to a batch, and returns its updates.
 func (w *Worker) build(b *Batch, r *running) ([]func(context.Context) error, error) {
+	r.tolerate()
 	own := &graph.Batch{Moment: b.moment, Stopping: b.Stopping, Logged: &b.Batch, Fresh: !b.CatchingUp}
 	edges := r.Inputs
 	if !b.moment.On(r.Step) {
@@ -79,14 +80,14 @@ func (w *Worker) build(b *Batch, r *running) ([]func(context.Context) error, err
 	}
 	for _, edge := range edges {
 		parent := w.operators[edge.From.Index]
-		own.Inputs, own.Fresh = append(own.Inputs, edge.Deliver(r.Op, parent.ports[edge.Port])), own.Fresh || parent.fresh
+		own.Inputs, own.Fresh = append(own.Inputs, edge.Deliver(r.Op, parent.port(edge.Port))), own.Fresh || parent.fresh
 	}
 	records, err := r.Build(own)
 	if err != nil {
 		return nil, err
 	}
 	b.built = append(b.built, r)
-	r.ports, r.fresh = append([]*engine.Data{records}, own.Asides...), own.Fresh
+	r.ports, r.fresh = append([]*engine.Data{r.withLetters(records)}, own.Asides...), own.Fresh
 	for port, d := range r.ports {
 		if d != nil && r.Caches(port) {
 			r.ports[port] = engine.Cache(r.Op, d)
@@ -146,6 +147,7 @@ func (w *Worker) ClearMetadata(context.Context, messages.Time) (actors.Outlook, 
 			completer.Complete()
 		}
 		r.ports = nil
+		r.countRejects()
 		r.measure()
 	}
 	for _, block := range b.Batch.Blocks {

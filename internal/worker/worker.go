@@ -95,6 +95,7 @@ type running struct {
 	// These belong to the batch that is running.
 	ports []*engine.Data
 	fresh bool
+	rejected
 }
 
 // New returns a worker that has no operators yet.

@@ -25,6 +25,8 @@ type replayer struct {
 	// batch would inflate its file from the start.
 	parked []*text
 	expiry *time.Timer
+
+	numbers lineNumbers
 }
 
 // reread returns the lines of span from the first of the files that has them.

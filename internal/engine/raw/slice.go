@@ -127,3 +127,12 @@ func (c Column) At(i int) Ref { return c.First.Index(i, c.Stride) }
 
 // Cut returns up to n values from value from on, which must exist.
 func (c Column) Cut(from, n int) Column { return Column{c.At(from), c.Stride, min(n, c.Len-from)} }
+
+// IndexOf returns which value of the column lies at r, if any does.
+func (c Column) IndexOf(r Ref) (i int, ok bool) {
+	offset := uintptr(r.p) - uintptr(c.First.p)
+	if offset >= uintptr(c.Len)*c.Stride || offset%c.Stride != 0 {
+		return 0, false
+	}
+	return int(offset / c.Stride), true
+}

@@ -31,6 +31,7 @@ type Combiner struct {
 	restUsed    int     // how many of them have been folded in
 	restFolded  int     // the entries of rest that have a value
 	long        []string
+	folding     int // one more than the record that a Folder is at; 0 between strides
 }
 
 // NewCombiner returns an empty combiner whose values have the given type.
@@ -53,6 +54,7 @@ type Folder func(c *Combiner, values raw.Column)
 func NewFolder[V, C any](create func(V) C, add func(C, V) C) Folder {
 	return func(c *Combiner, values raw.Column) {
 		for i := range c.keys[:values.Len] {
+			c.folding = i + 1
 			value := raw.At[V](values.At(i))
 			if e := int(c.found[i]); uint(e) < uint(c.packed.entries.Len) {
 				if entry := &raw.As[packedEntry[C]](c.packed.entries)[e]; entry.Key == c.keys[i] {
@@ -71,7 +73,21 @@ func NewFolder[V, C any](create func(V) C, add func(C, V) C) Folder {
 				c.adopt.One(at)
 			}
 		}
+		c.folding = 0
 	}
+}
+
+// Folding returns the key at which a Folder has panicked, or nil if none has.
+func (c *Combiner) Folding() raw.Ref {
+	switch {
+	case c.folding == 0:
+		return raw.Ref{}
+	case c.unpacked.Len > 0:
+		return c.unpacked.At(c.folding - 1)
+	}
+	key := c.key.New()
+	raw.Unpack(c.key.kind, c.key.Size, key, c.keys[c.folding-1], nil)
+	return key
 }
 
 // Fold folds in each value under its key. The values of a key are taken in order.

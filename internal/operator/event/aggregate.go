@@ -58,6 +58,7 @@ func (u Aggregation) Add(in *graph.Vertex) *graph.Vertex {
 	if a.allowed != 0 {
 		spec.Settings += fmt.Sprintf(", corrected for %v", u.Allowed)
 	}
+	spec.Tolerance.Able = !u.counted
 	a.check(&spec)
 	if u.counted {
 		a.addCounted(&spec, in)

@@ -29,8 +29,9 @@ const (
 func Assign(in *graph.Vertex, loop engine.Loop, s Watermarking) *graph.Vertex {
 	spec := graph.Spec{
 		Kind: "Assign", Type: loop.Type, Inputs: graph.Reading(in),
-		Tables: []state.Spec{state.NotesSpec("watermark", raw.TypeFor[watermark.Progress]())},
-		Note:   note{traits: traits{behind: s.PassLate, late: s.PassLate}},
+		Tolerance: graph.Tolerance{Able: true},
+		Tables:    []state.Spec{state.NotesSpec("watermark", raw.TypeFor[watermark.Progress]())},
+		Note:      note{traits: traits{behind: s.PassLate, late: s.PassLate}},
 	}
 	if s.OpenEnd && !in.Terms().Durable {
 		spec.Faultf("WithOpenEnd leaves the last windows to a later run, so they would be lost; give the job WithCheckpoint")
@@ -69,14 +70,17 @@ func (a *assigner) Build(b *graph.Batch) (*engine.Data, error) {
 	accepted := engine.Narrow(in, a.Type, func(t *engine.Task, p int, emit engine.Emit) error {
 		t.Origin = engine.Origin{} // not every source sets it
 		return timed.Scan(t, p, func(chunk raw.Slice) error {
-			chunk = a.sift(p, chunk, &late[p], &rejected[p])
-			a.clock.observe(p, t.Origin, a.Type.Column(chunk, 0))
+			chunk = a.sift(t, p, chunk, &late[p], &rejected[p])
+			if !t.Retracing() {
+				a.clock.observe(p, t.Origin, a.Type.Column(chunk, 0))
+			}
 			if chunk.Len == 0 {
 				return nil
 			}
 			return emit(chunk)
 		})
 	})
+	accepted = engine.Retraceable(accepted, in.IsRetraceable())
 	// Its scan must happen exactly once. If it has several readers, the worker caches it.
 	if !a.pulled || a.IsRead(LatePort) || a.IsRead(RejectedPort) {
 		accepted = engine.Cache(a.Op, accepted)
@@ -94,17 +98,21 @@ func (a *assigner) Build(b *graph.Batch) (*engine.Data, error) {
 }
 
 // sift takes the records that are late or rejected out of a chunk of partition p, which is the loop's own.
-func (a *assigner) sift(p int, chunk raw.Slice, late, rejected *engine.Buffer) raw.Slice {
+func (a *assigner) sift(t *engine.Task, p int, chunk raw.Slice, late, rejected *engine.Buffer) raw.Slice {
 	from, to, seen := a.clock.marks.before, a.clock.ceiling, &a.clock.seen[p]
 	if a.passLate {
 		from = watermark.Never
 	}
+	if t.Retracing() {
+		seen = &sighting{}
+	}
 	records, kept := a.Type.Column(chunk, 0), 0
 	setAside := func(port int, to *engine.Buffer, r raw.Ref) {
-		if a.IsRead(port) {
+		if a.IsRead(port) && !t.Retracing() {
 			a.value.Move(to.Add(), a.value.In(r))
 		}
 	}
+	var removed []int
 	for i := range records.Len {
 		r := records.At(i)
 		switch at := *raw.At[int64](r); {
@@ -119,7 +127,12 @@ func (a *assigner) sift(p int, chunk raw.Slice, late, rejected *engine.Buffer) r
 				a.Type.Move(records.At(kept), r)
 			}
 			kept++
+			continue
 		}
+		removed = append(removed, i)
+	}
+	if removed != nil {
+		t.SetTrace(a.Type, chunk, t.Trace().Without(a.Type, chunk, removed))
 	}
 	chunk.Len = kept
 	return chunk

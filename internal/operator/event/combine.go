@@ -27,7 +27,8 @@ type combiner struct {
 }
 
 func (w *windower) combine(d *engine.Data) *engine.Data {
-	d = engine.Compact(d)
+	rehearse := w.aggregation.rehearsal(d.Type)
+	d = engine.Compact(engine.Screen(w.Op, d, rehearse))
 	a, all := w.aggregation, make([]*combiner, len(d.Homes()))
 	copy(all, w.combiners)
 	w.combiners = all
@@ -45,7 +46,10 @@ func (w *windower) combine(d *engine.Data) *engine.Data {
 					n = min(n, engine.ChunkSize-folded%engine.ChunkSize)
 				}
 				t.Enter(w.Op, n)
-				own.fold(d.Type, d.Type.Cut(chunk, 0, n))
+				next := d.Type.Cut(chunk, 0, n)
+				if err := engine.Blaming(t, d.Type, next, func() { own.fold(d.Type, next) }, rehearse); err != nil {
+					return err
+				}
 				folded, chunk = folded+n, d.Type.Cut(chunk, n, chunk.Len)
 				if own.panes.Len < maxPanes || folded%engine.ChunkSize != 0 {
 					continue
@@ -62,6 +66,14 @@ func (w *windower) combine(d *engine.Data) *engine.Data {
 		err, all[p] = own.drain(t, emit), own
 		return err
 	})
+}
+
+// rehearsal returns a function that folds records into panes which nobody sees.
+func (a *aggregation) rehearsal(timed *raw.Type) func(chunk raw.Slice) {
+	return func(chunk raw.Slice) {
+		scratch := &combiner{aggregation: a, newest: table.NewMap(a.key, raw.TypeFor[int32]())}
+		scratch.fold(timed, chunk)
+	}
 }
 
 // bounds returns the start and end of pane i.

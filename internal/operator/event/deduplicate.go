@@ -16,7 +16,8 @@ func Deduplicate(in *graph.Vertex, id Keyer, horizon time.Duration) *graph.Verte
 	edge, pair := id.edge(in)
 	spec := graph.Spec{
 		Kind: "Deduplicate", Type: in.Type, Inputs: []graph.Edge{edge},
-		Tables: []state.Spec{{Name: "ids", Key: id.key, Value: raw.TypeFor[int64]()}},
+		Tolerance: graph.Tolerance{Able: true},
+		Tables:    []state.Spec{{Name: "ids", Key: id.key, Value: raw.TypeFor[int64]()}},
 	}
 	length(&spec, "the horizon", horizon, time.Millisecond)
 	// Records that are less than the horizon late can be judged if ids are held for twice as long.

@@ -156,9 +156,11 @@ func (f *flow) tie() {
 
 // Narrow adds an operator whose loop keeps each record's time.
 func Narrow(in *graph.Vertex, kind string, loop engine.Loop) *graph.Vertex {
-	return graph.Add(graph.Spec{Kind: kind, Type: loop.Type, Inputs: graph.Reading(in), New: func(_ context.Context, c *graph.Context) (graph.Operator, error) {
+	spec := graph.Spec{Kind: kind, Type: loop.Type, Inputs: graph.Reading(in), Tolerance: graph.Tolerance{Able: true}}
+	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		return narrow{newNarrowFlow(c), loop}, nil
-	}})
+	}
+	return graph.Add(spec)
 }
 
 type narrow struct {

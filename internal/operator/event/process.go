@@ -66,6 +66,7 @@ func (u Processor) Add() *graph.Vertex {
 			shared.expiry = length(&spec, "WithExpiry", *u.Expiry, time.Millisecond)
 		}
 	}
+	spec.Tolerance.Able = !u.Ordered || u.deduplicates // a record that has waited is no part of a chunk
 	spec.New = shared.newOperator
 	v := graph.Add(spec)
 	shared.outputs.addSides(v)

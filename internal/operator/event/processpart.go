@@ -56,8 +56,9 @@ func (p *processPart) take(now *graph.Moment, input int, chunk raw.Slice, out *e
 	for n, i := range p.entries {
 		pair := pairs.At(chunk, n)
 		p.turnTo(int(i))
-		p.callFor(input, pairs.at(pair), pairs.value.In(pair))
 		p.keys.Touch(int(i))
+		out.On(n)
+		p.callFor(input, pairs.at(pair), pairs.value.In(pair))
 	}
 }
 

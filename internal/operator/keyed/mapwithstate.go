@@ -42,7 +42,7 @@ func (m Mapper) Add(in *graph.Vertex) (*graph.Vertex, *Handle) {
 			spec.Faultf("a timeout of %v; use 1ms or more", *m.Timeout)
 		}
 	}
-	spec.Type = m.Result
+	spec.Type, spec.Tolerance.Able = m.Result, true
 	spec.New = func(ctx context.Context, c *graph.Context) (graph.Operator, error) {
 		k, err := newKeeper(ctx, c, h, timeout)
 		op := &mapper{keeper: k, user: m, sweep: sweep, pair: in.Type, incoming: in.Type.Field("Value"), held: m.State.Field("value")}
@@ -122,6 +122,10 @@ func (v *visit) take(chunk raw.Slice, out *engine.Emitter) {
 		} else {
 			v.held.Zero(current)
 		}
+		if i >= 0 && own.fresh != nil && v.Tolerance.Policy != graph.Fail {
+			own.edit(i, false, v.now) // the function may change it in place, and then panic
+		}
+		out.On(n)
 		v.apply(pair, v.incoming.In(pair), out)
 		switch {
 		case !call.Exists && i >= 0:

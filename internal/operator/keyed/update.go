@@ -43,20 +43,22 @@ func (u *updater) Build(b *graph.Batch) (*engine.Data, error) {
 	values, done := groups.Type.Field("Value"), make([][]bool, len(u.parts)) // by partition and key
 	updates := u.run(b, engine.Keyed{
 		Type: u.value, Inputs: []*engine.Data{groups},
-		Take: func(p, _ int, chunk raw.Slice, _ *engine.Emitter) {
+		Take: func(p, _ int, chunk raw.Slice, out *engine.Emitter) {
 			next := u.value.New()
 			for n := range chunk.Len {
 				group := groups.Type.At(chunk, n)
 				i, added := u.parts[p].Insert(group)
 				done[p] = state.Cover(done[p], i)
 				done[p][i] = true
+				out.On(n)
 				u.step(u.parts[p], i, added, *raw.At[raw.Slice](values.In(group)), next, b.Listened)
 			}
 		},
-		Settle: func(p int, _ *engine.Emitter) {
+		Settle: func(p int, out *engine.Emitter) {
 			next := u.value.New()
 			for i := range u.parts[p].All() {
 				if i >= len(done[p]) || !done[p][i] {
+					out.About(u.parts[p].Key(i))
 					u.step(u.parts[p], i, false, raw.Slice{}, next, b.Listened)
 				}
 			}

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,11 @@ type Target struct {
 	Sink    any // may be an io.Closer, and may validate itself
 	Recover func(ctx context.Context, c Commit) (Commit, error)
 	Write   func(ctx context.Context, c Commit, rows raw.Slice) error
+	// CheckRows is nil unless the sink can tell which rows it refuses.
+	CheckRows func(ctx context.Context, c Commit, rows raw.Slice) (map[int]error, error)
+	// Letters, if set, takes those rows. Type is set in it, and is that of a dstream.Letter.
+	Letters *Target
+	Type    *raw.Type
 }
 
 // WriteTo writes each batch that has records to a target, once.
@@ -39,12 +45,22 @@ func WriteTo(in *graph.Vertex, target Target) *graph.Vertex {
 		Kind: "WriteTo", Output: true, Inputs: []graph.Edge{{From: in, Mode: graph.Gather}},
 		Tables: []state.Spec{state.NotesSpec(graph.LedgerTable, raw.TypeFor[graph.Time]())},
 	}
-	spec.Validate(target.Sink)
-	if target.Sink == nil {
-		spec.Faultf("the sink is nil")
+	spec.Tolerance.Able = target.CheckRows != nil
+	for t := &target; t != nil; t = t.Letters {
+		spec.Validate(t.Sink)
+		if t.Sink == nil {
+			spec.Faultf("the sink is nil")
+		}
+	}
+	if target.Letters != nil && target.CheckRows == nil {
+		spec.Faultf("its sink is no RowChecker, so it would never have a dead letter; use WriteTo")
 	}
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
-		return &writer{Context: c, target: target, ledger: state.Notes[graph.Time]{Table: c.Tables[graph.LedgerTable].(*state.Shared)}}, nil
+		w := &writer{Context: c, target: target, ledger: state.Notes[graph.Time]{Table: c.Tables[graph.LedgerTable].(*state.Shared)}}
+		if target.Letters != nil {
+			w.letters = &writer{Context: c, target: *target.Letters, ledger: w.ledger, suffix: lettersSuffix}
+		}
+		return w, nil
 	}
 	return graph.Add(spec)
 }
@@ -56,6 +72,8 @@ type writer struct {
 	ledger  state.Notes[graph.Time] // under the job's id, the last batch known to be in the sink
 	outside graph.Outside
 	calls   graph.Calls
+	letters *writer // of the dead letters; nil for none
+	suffix  string  // of the output's name and the ledger's keys
 
 	built     bool
 	recovered bool // last is what the sink holds
@@ -71,6 +89,9 @@ func (w *writer) Open(outside graph.Outside) error {
 	if w.Env.Self() == 0 {
 		w.calls = graph.NewCalls(w.Context, outside, w.target.Sink)
 	}
+	if w.letters != nil {
+		return w.letters.Open(outside)
+	}
 	return nil
 }
 
@@ -85,7 +106,7 @@ func (w *writer) Build(b *graph.Batch) (*engine.Data, error) {
 			if w.Env.Self() != 0 {
 				return nil
 			}
-			if err := w.write(ctx, b.Moment, raw.Slice{}); err != nil {
+			if err := w.deliver(ctx, b.Moment, nil, raw.Slice{}); err != nil {
 				return w.Op.Errorf("%w", err)
 			}
 			return nil
@@ -96,7 +117,7 @@ func (w *writer) Build(b *graph.Batch) (*engine.Data, error) {
 		if err != nil || w.Env.Self() != 0 {
 			return err
 		}
-		return w.write(ctx, b.Moment, rows)
+		return w.deliver(ctx, b.Moment, b.Inputs[0], rows)
 	}
 	return nil, nil
 }
@@ -107,17 +128,25 @@ func (w *writer) write(ctx context.Context, at graph.Moment, rows raw.Slice) err
 	return w.outside.Retry(ctx, func(tries int) error {
 		err := w.calls.Do(ctx, func() error { return w.try(ctx, at, rows) })
 		if err != nil && tries == 1 {
-			retained = clone.Size(w.Inputs[0].From.Type)(rows)
+			retained = clone.Size(cmp.Or(w.target.Type, w.Inputs[0].From.Type))(rows)
 			return errors.Join(err, retry.Permanent(w.Retain(retained)))
 		}
 		return err
 	})
 }
 
+// commit returns the commit of a batch, given what the sink holds.
+func (w *writer) commit(at graph.Moment) Commit {
+	return Commit{Job: w.outside.Plan.Manifest.Job, Output: w.Op.Name + w.suffix, Epoch: w.outside.Epoch, Time: at.At(), Previous: w.last.Time}
+}
+
+// has reports whether the sink holds a batch.
+func (w *writer) has(at graph.Moment) bool { return w.ours() && !w.last.Time.Before(at.At()) }
+
 func (w *writer) try(ctx context.Context, at graph.Moment, rows raw.Slice) (err error) {
-	manifest := &w.outside.Plan.Manifest
-	c := Commit{Job: manifest.Job, Output: w.Op.Name, Epoch: w.outside.Epoch}
 	if !w.recovered {
+		c := w.commit(at)
+		c.Time, c.Previous = time.Time{}, time.Time{}
 		if w.last, err = w.target.Recover(ctx, c); err != nil {
 			return err
 		}
@@ -125,18 +154,19 @@ func (w *writer) try(ctx context.Context, at graph.Moment, rows raw.Slice) (err 
 			return retry.Permanent(fmt.Errorf("%w: %w", ErrMismatch, err))
 		}
 		w.recovered = true
-		w.note(c.Job)
+		w.note()
 	}
-	c.Time, c.Previous = at.At(), w.last.Time
-	if written := w.ours() && !w.last.Time.Before(c.Time); written || rows.Len == 0 {
+	if w.has(at) || rows.Len == 0 {
 		return nil
 	}
+	c := w.commit(at)
 	w.recovered, w.unsettled = false, []graph.Time{at.Time}
-	if err := w.target.Write(ctx, c, rows); err != nil {
+	err = marking(w.Op, func() error { return w.target.Write(ctx, c, rows) })
+	if err != nil {
 		return err
 	}
 	w.recovered, w.last = true, c
-	w.note(c.Job)
+	w.note()
 	return nil
 }
 
@@ -146,7 +176,8 @@ func (w *writer) ours() bool {
 }
 
 // note enters the sink's last commit in the ledger, if it is this job's.
-func (w *writer) note(job string) {
+func (w *writer) note() {
+	job := w.outside.Plan.Manifest.Job + w.suffix
 	stored := graph.Time(w.last.Time.UnixMilli())
 	if known, _ := w.ledger.Get(job); w.ours() && known != stored {
 		w.ledger.Set(job, stored)
@@ -156,12 +187,12 @@ func (w *writer) note(job string) {
 // known returns the last batch that the ledger has. It is inherited if only a job before a restore has seen it.
 func (w *writer) known() (batch graph.Time, wrote, inherited bool) {
 	manifest := &w.outside.Plan.Manifest
-	batch, wrote = w.ledger.Get(manifest.Job)
+	batch, wrote = w.ledger.Get(manifest.Job + w.suffix)
 	if wrote {
 		return batch, true, false
 	}
 	for _, ancestor := range slices.Backward(manifest.Ancestors) {
-		batch, wrote = w.ledger.Get(ancestor.Job)
+		batch, wrote = w.ledger.Get(ancestor.Job + w.suffix)
 		if wrote {
 			break
 		}

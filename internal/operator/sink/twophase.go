@@ -34,6 +34,8 @@ type Phases struct {
 	Roll func(ctx context.Context, turn Turn, open raw.Slice) (ready, kept raw.Slice, err error)
 	// Measure, if set, says how much a worker's open tickets stand for.
 	Measure func(open raw.Slice) (files, bytes int64)
+	// CheckRows is nil unless the sink can tell which rows it refuses.
+	CheckRows func(ctx context.Context, c Commit, rows raw.Slice) (map[int]error, error)
 }
 
 // stageBytes is how many bytes of rows a worker gathers for one call of Stage, not counting what they point to.
@@ -46,6 +48,7 @@ func WriteInTwoPhases(in *graph.Vertex, phases Phases) *graph.Vertex {
 		Kind: "WriteInTwoPhases", Output: true, EveryBatch: true, Inputs: graph.Reading(in),
 		Tables: []state.Spec{ticketsSpec(entry)}, Sends: []engine.Cargo{{Type: entry.Type}},
 	}
+	spec.Tolerance.Able = phases.CheckRows != nil
 	spec.Validate(phases.Sink)
 	if phases.Sink == nil {
 		spec.Faultf("the sink is nil")
@@ -213,13 +216,7 @@ func (s *stager) stage(t *engine.Task, turn Turn, worker int, in *engine.Data, p
 			in.Type.Clear(*rows) // or they would pin their blocks
 			*rows = rows.Emptied()
 		}()
-		return s.call(t.Context, func(int) error {
-			ticket, err := s.phases.Stage(t.Context, turn, *rows)
-			if err == nil {
-				s.phases.Ticket.Move(s.phases.Ticket.Push(&tickets), ticket)
-			}
-			return err
-		})
+		return s.stageSifted(t.Context, turn, in.Type, *rows, &tickets)
 	}
 	for _, p := range partitions {
 		err := in.Scan(t, p, func(chunk raw.Slice) error {

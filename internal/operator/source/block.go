@@ -53,6 +53,7 @@ func deal(blocks []*block, part, parts int) (pieces []piece) {
 
 // scan hands on the records of a task's pieces.
 func (in *input) scan(t *engine.Task, pieces []piece, emit engine.Emit) error {
+	trail, emit := in.traced(t, emit)
 	emitLines := engine.LineEmitter(t, in.Op, emit)
 	ahead := lookAhead{input: in, pieces: pieces}
 	for i, p := range pieces {
@@ -66,6 +67,7 @@ func (in *input) scan(t *engine.Task, pieces []piece, emit engine.Emit) error {
 		if err != nil {
 			return in.Op.Errorf("%w", err)
 		}
+		trail.begin(p.Span, items, p.share)
 		if in.format.Text {
 			err = scanText(raw.As[string](items), p.share, emitLines)
 		} else {

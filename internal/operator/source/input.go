@@ -48,6 +48,8 @@ type input struct {
 	opened func() error                    // if set, called before that
 	// reread is set for a replayable source, and returns the items of a logged span.
 	reread func(ctx context.Context, span messages.Span) (raw.Slice, error)
+	// locate is set with it, and says where a record of a span is.
+	locate func(span messages.Span, index int, record raw.Ref) string
 
 	outside graph.Outside
 	store   *intake.Store
@@ -132,7 +134,8 @@ func (in *input) Build(b *graph.Batch) (*engine.Data, error) {
 	for _, run := range runs {
 		homes = append(homes, slices.Repeat([]int{run[0].Node % in.Env.Nodes}, workers)...)
 	}
-	return engine.Source(in.Env, in.Type, homes, func(t *engine.Task, p int, emit engine.Emit) error {
+	records := engine.Source(in.Env, in.Type, homes, func(t *engine.Task, p int, emit engine.Emit) error {
 		return in.scan(t, deal(runs[p/workers], p%workers, workers), emit)
-	}), nil
+	})
+	return engine.Retraceable(records, true), nil
 }

@@ -24,6 +24,7 @@ type Replayable struct {
 	Position *raw.Type
 	Read     func(ctx context.Context, feed *Feed) error
 	Reread   func(ctx context.Context, partition string, from, to raw.Ref) (raw.Slice, error)
+	Locate   Locate // nil unless the source has its own words for a record's place
 	// Commit is nil unless the source wants to know its progress. It gets a map from partition to position.
 	Commit func(ctx context.Context, positions any) error
 }
@@ -44,6 +45,7 @@ func From(b *graph.Builder, r Replayable, s Settings) *graph.Vertex {
 	return add(b, spec, r.Format, s, func(in *input) graph.Operator {
 		f := &Feed{input: in, source: r, coder: coder, consumed: in.Context.Tables[positionsTable].(*state.Shared)}
 		in.read, in.opened, in.reread = f.readOn, f.open, f.readAgain
+		in.locate = f.position
 		return f
 	})
 }

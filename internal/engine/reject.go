@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/fault"
+)
+
+// Rejects has the records that an operator sets aside in one batch, because its function has failed on them.
+type Rejects struct {
+	// Letter is the type of a dstream.Letter, or nil if the records are only counted.
+	Letter *raw.Type
+
+	mu     sync.Mutex
+	stages []*RejectStage
+}
+
+// RejectStage is the part of an operator's rejects that one of its stages has found.
+type RejectStage struct {
+	letter  *raw.Type
+	in      *Data
+	counts  []atomic.Int64 // by partition; one that is computed twice counts once
+	letters []Buffer
+}
+
+// Tolerate has the stages that op builds from now on set records aside in r, where they would have failed.
+func (op *Op) Tolerate(r *Rejects) { op.rejects.Store(r) }
+
+// Rejecting returns where a stage that reads in sets records aside, or nil if the operator does not.
+func (op *Op) Rejecting(in *Data) *RejectStage {
+	r := op.rejects.Load()
+	if r == nil {
+		return nil
+	}
+	s := &RejectStage{letter: r.Letter, in: in, counts: make([]atomic.Int64, len(in.homes)), letters: NewBuffers(r.Letter, len(in.homes))}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stages = append(r.stages, s)
+	return s
+}
+
+// Reject sets a record aside. from is the trace of its chunk.
+type Reject func(from Trace, record raw.Ref, reason string)
+
+// Begin returns the function that takes the rejects of one scan of partition p. It is nil if s is.
+func (s *RejectStage) Begin(t *Task, p int) Reject {
+	if s == nil {
+		return nil
+	}
+	var count int64
+	return func(from Trace, record raw.Ref, reason string) {
+		count++
+		if t.retracing || !s.counts[p].CompareAndSwap(count-1, count) || s.letter == nil {
+			return
+		}
+		WriteLetter(s.letter, s.letters[p].Add(), s.in.Type, record, reason, from.Of(s.in.Type, record))
+	}
+}
+
+// WriteLetter fills a dstream.Letter. The user's record is that of type typ, or lies in its fields named Value.
+func WriteLetter(letter *raw.Type, to raw.Ref, typ *raw.Type, record raw.Ref, reason string, at Position) {
+	rejected := letter.Field("Rejected")
+	for want := rejected.Field("Record").Type; typ != want; {
+		inner := typ.Field("Value")
+		typ, record = inner.Type, inner.In(record)
+	}
+	typ.Move(to, record)
+	*raw.At[string](rejected.Field("Reason").In(to)) = reason
+	*raw.At[string](letter.Field("Position").In(to)) = at.String()
+}
+
+// Count returns how many records have been set aside.
+func (r *Rejects) Count() (n int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.stages {
+		for p := range s.counts {
+			n += s.counts[p].Load()
+		}
+	}
+	return n
+}
+
+// Letters returns the dead letters of the operator whose results are given, and those results to be read in
+// their place, since one pass gives both.
+func (r *Rejects) Letters(op *Op, results *Data) (cached, letters *Data) {
+	cached = Cache(op, results)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var all []*Data
+	for _, s := range r.stages {
+		all = append(all, Source(s.in.env, r.Letter, s.in.homes, func(t *Task, p int, emit Emit) error { return s.letters[p].Scan(t, emit) }))
+	}
+	letters = concatenate(all)
+	letters.prepare = cached.prepare
+	return cached, letters
+}
+
+// PanicReason is the reason of a record on which a function has panicked.
+func PanicReason(value any) string { return fmt.Sprintf("panic: %v", value) }
+
+// caught is a panic. Its stack is taken only if it is going to end the job.
+type caught struct {
+	value any
+	full  *fault.Panic
+}
+
+func (op *Op) catch(value any, tolerated bool) *caught {
+	if tolerated {
+		return &caught{value: value}
+	}
+	return &caught{value, fault.Recovered(op.String(), value)}
+}
+
+// on returns the error of a panic on the described record, which may be "".
+func (c *caught) on(op *Op, record string) error {
+	c.full.Record = record
+	return &OpError{op, c.full}
+}

@@ -1,0 +1,49 @@
+package worker
+
+import (
+	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/graph"
+)
+
+// rejected is what an operator with a policy sets aside in the batch that is running.
+type rejected struct {
+	rejects *engine.Rejects // nil if it has none
+	letters *engine.Data    // nil unless they are read
+}
+
+// tolerate is called before any of the operator's share of a batch is built.
+func (r *running) tolerate() {
+	if r.Tolerance.Policy == graph.Fail && !r.IsRead(graph.LettersPort) {
+		return
+	}
+	r.rejects = &engine.Rejects{}
+	if r.IsRead(graph.LettersPort) {
+		r.rejects.Letter = r.Tolerance.Letter
+	}
+	r.Op.Tolerate(r.rejects)
+}
+
+// withLetters is called after that, and returns what to put out in place of the operator's results.
+func (r *running) withLetters(results *engine.Data) *engine.Data {
+	if r.IsRead(graph.LettersPort) {
+		results, r.letters = r.rejects.Letters(r.Op, results)
+	}
+	return results
+}
+
+// port returns the records at one of the operator's ports.
+func (r *running) port(port int) *engine.Data {
+	if port == graph.LettersPort {
+		return r.letters
+	}
+	return r.ports[port]
+}
+
+// countRejects is called once the batch is complete.
+func (r *running) countRejects() {
+	if r.rejects != nil {
+		r.Counters.Rejected.Add(r.rejects.Count())
+		r.Op.Tolerate(nil)
+		r.rejected = rejected{}
+	}
+}
