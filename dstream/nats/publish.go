@@ -46,13 +46,21 @@ func (p *publisher) publish(ctx context.Context, stored []bool, message func(i i
 	return err
 }
 
-func (p *publisher) send(ctx context.Context, id string, m Message, stored *bool) error {
+// check refuses a message that must not be sent.
+func (p *publisher) check(id string, m Message) error {
 	if id == "" {
 		return permanentf("a message for the subject %q has an empty id", m.Subject)
 	}
 	// Any other subject would reach whoever listens to it, the server's own API included.
 	if !takes(p.subjects, m.Subject) {
 		return permanentf("message %q has the subject %q, which is not a plain subject among the stream's %q", id, m.Subject, p.subjects)
+	}
+	return nil
+}
+
+func (p *publisher) send(ctx context.Context, id string, m Message, stored *bool) error {
+	if err := p.check(id, m); err != nil {
+		return err
 	}
 	for len(p.flight) >= flightMessages || len(p.flight) > 0 && p.bytes+len(m.Data) > flightBytes {
 		if err := p.land(ctx); err != nil {
