@@ -40,7 +40,7 @@ func Carry(v *graph.Vertex) *graph.Vertex {
 			if err != nil {
 				return nil, err
 			}
-			return carrier{newNarrowFlow(c), inner, inner.(graph.Completer)}, nil
+			return carrier{newNarrowFlow(c), inner}, nil
 		}
 	})
 	return v
@@ -49,7 +49,6 @@ func Carry(v *graph.Vertex) *graph.Vertex {
 type carrier struct {
 	*flow
 	graph.Operator
-	graph.Completer
 }
 
 // Untimed adds the stream of a TryMap's dead letters without the times of their records. Its own are of
