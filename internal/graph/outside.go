@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/journal"
 )
 
 // Connector is an operator that talks to a system outside the job. Unlike the others, it is kept when a
@@ -41,7 +42,8 @@ type Outside struct {
 	Lifetime context.Context
 	Go       func(func())
 	Plan     *Plan
-	Epoch    int64 // 0 without a checkpoint
+	Epoch    int64            // 0 without a checkpoint
+	Answers  *journal.Answers // nil without a checkpoint
 	// Now and Sleep follow the job's clock. Sleep returns early if ctx ends.
 	Now   func() time.Time
 	Sleep func(ctx context.Context, d time.Duration) error

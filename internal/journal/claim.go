@@ -77,6 +77,9 @@ func (l *Log) keeps(name string) bool {
 		return parsed.epoch >= l.epoch || l.pending.files[name] != nil
 	case stateKind:
 		return parsed.epoch >= l.epoch || l.manifest.keepsState(name)
+	case answersKind:
+		t, _ := answersTime(name)
+		return int64(t) > l.manifest.Time
 	default:
 		return true
 	}

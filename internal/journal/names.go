@@ -34,6 +34,7 @@ const (
 	segmentKind
 	blocksKind
 	stateKind
+	answersKind
 )
 
 // parsedName is what a file's name says about it.
@@ -53,6 +54,9 @@ func parseName(name string) parsedName {
 	}
 	if match := statePattern.FindStringSubmatch(name); match != nil {
 		return parsedName{kind: stateKind, epoch: int64(digits(match[1]))}
+	}
+	if _, ok := answersTime(name); ok {
+		return parsedName{kind: answersKind}
 	}
 	return parsedName{}
 }

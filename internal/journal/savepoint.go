@@ -117,6 +117,11 @@ func (c Copy) run(ctx context.Context, amend func(*Recovered, *Manifest)) (copie
 			return err
 		}
 		names := slices.Concat(convert(only.Manifest.Files, func(f storedFile) string { return f.Name }), slices.Sorted(maps.Keys(pending.files)))
+		answers, err := r.pendingAnswers(ctx)
+		if err != nil {
+			return err
+		}
+		names = append(names, answers...)
 		if err := c.copyFiles(ctx, target, names); err != nil {
 			return err
 		}

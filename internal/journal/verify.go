@@ -49,6 +49,10 @@ func verifyFile(ctx context.Context, f file, recovered *Recovered) error {
 	if err != nil {
 		return err
 	}
+	if parsed.kind == answersKind {
+		_, err = r.answers()
+		return err
+	}
 	if parsed.kind == blocksKind {
 		return r.checkBlocks(parsed.blocks)
 	}

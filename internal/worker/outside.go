@@ -9,6 +9,7 @@ import (
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/intake"
+	"github.com/millrace/millrace/internal/journal"
 	"github.com/millrace/millrace/internal/retry"
 	"github.com/millrace/millrace/messages"
 )
@@ -40,7 +41,7 @@ func (w *Worker) Open(epoch int64) (map[int]actors.Source, error) {
 			continue
 		}
 		outside := graph.Outside{
-			Lifetime: w.Lifetime, Go: w.Go, Plan: w.Plan, Epoch: epoch, Now: w.Clock.Now, Sleep: w.Sleep,
+			Lifetime: w.Lifetime, Go: w.Go, Plan: w.Plan, Epoch: epoch, Now: w.Clock.Now, Sleep: w.Sleep, Answers: journal.NewAnswers(w.Storage),
 			Retry: func(ctx context.Context, try func(int) error) error { return w.retry(ctx, r, try) },
 		}
 		if err := graph.Guard(r.Op, func() error { return connector.Open(outside) }); err != nil {
