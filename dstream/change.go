@@ -29,6 +29,9 @@ func (op ChangeOp) String() string {
 	return [...]string{"upsert", "delete", "clear"}[op]
 }
 
+// Operation returns c.Op. A sink whose rows may have any type tells a change by this method.
+func (c Change[K, V]) Operation() ChangeOp { return c.Op }
+
 // String gives an upsert as key=value, a delete as -key, and a clear as -*.
 func (c Change[K, V]) String() string {
 	switch c.Op {

@@ -32,21 +32,29 @@ const upsertChunk = 2048
 // UpsertSink returns a sink that inserts each row into cfg.Table, or updates the row that has its key.
 // values returns a row's value for each of upsert.Columns, as pgx takes parameters. A key may occur
 // more than once in a batch, and its rows are applied in order.
+//
+// If the rows are of a [dstream.Change] type, a Delete removes the row that has its key, and a Clear all rows.
+// So the changes of a table keep cfg.Table equal to it.
 func UpsertSink[T any](cfg SinkConfig, upsert Upsert, values func(row T, batch time.Time) []any) dstream.Sink[T] {
 	table, columns := cfg.qualified(cfg.Table), slices.Clone(upsert.Columns)
-	u := upserter{table, slices.Clone(upsert.Key), upsert.statement(table)}
+	u := upserter{table, columns, slices.Clone(upsert.Key), upsert.statement(table), upsert.deletion(table)}
 	s := newSink(cfg, func(ctx context.Context, tx pgx.Tx, rows []T, batch time.Time) error {
-		return u.upsert(ctx, tx, rowSource{len(rows), func(i int) ([]any, error) { return valuesOf(values, rows[i], batch, columns) }})
+		return u.upsert(ctx, tx, rowSource{len(rows), func(i int) ([]any, error) { return valuesOf(values, rows[i], batch, columns) }}, operationsOf(rows))
 	})
 	s.fault, s.probe = errors.Join(checkColumns(columns, values), upsert.validate()), u.statement
+	if isChange[T]() && len(upsert.Add) > 0 {
+		s.fault = errors.Join(s.fault, errors.New("a change carries a whole row, and not an amount to add; leave Upsert.Add empty"))
+	}
 	return s
 }
 
 // upserter runs one statement for each row.
 type upserter struct {
 	table     pgx.Identifier
+	columns   []string
 	key       []string
 	statement string
+	deletion  string
 }
 
 // nullsStayApart tells whether the columns $2 of the table $1 can hold a null that no conflict would find.
@@ -60,7 +68,8 @@ const nullsStayApart = `with key as (
 			and indexed @> columns and indexed <@ columns and (to_jsonb(i)->>'indnullsnotdistinct')::bool)
 	from key`
 
-func (u upserter) upsert(ctx context.Context, tx pgx.Tx, rows rowSource) error {
+// upsert applies rows. Unless ops is nil, it has the operation of each.
+func (u upserter) upsert(ctx context.Context, tx pgx.Tx, rows rowSource, ops []dstream.ChangeOp) error {
 	var guarded bool
 	if err := tx.QueryRow(ctx, nullsStayApart, u.table.Sanitize(), u.key).Scan(&guarded); err != nil {
 		return err
@@ -72,9 +81,17 @@ func (u upserter) upsert(ctx context.Context, tx pgx.Tx, rows rowSource) error {
 	for from := 0; from < rows.count; from += upsertChunk {
 		var statements pgx.Batch
 		for i := from; i < min(from+upsertChunk, rows.count); i++ {
+			if ops != nil && ops[i] == dstream.Clear {
+				statements.Queue("delete from " + u.table.Sanitize())
+				continue
+			}
 			parameters, err := rows.at(i)
 			if err != nil {
 				return err
+			}
+			if ops != nil && ops[i] == dstream.Delete {
+				statements.Queue(u.deletion, u.keyOf(parameters)...)
+				continue
 			}
 			queued := statements.Queue(statement, slices.Clone(parameters)...) // the function may reuse its slice
 			if guarded {
