@@ -77,8 +77,7 @@ func (j *joiner) Build(b *graph.Batch) (*engine.Data, error) {
 	changed := make([][2]raw.Slice, j.Env.Parts())
 	deltas := engine.Keyed{
 		Op: j.Op, Key: j.key, Type: j.delta, Inputs: b.Inputs,
-		Take: func(p, side int, chunk raw.Slice, out *engine.Emitter) {
-			out.Count(chunk.Len)
+		Take: func(p, side int, chunk raw.Slice, _ *engine.Emitter) {
 			changed[p][side] = j.sides[side].delta.Append(changed[p][side], chunk)
 		},
 		Settle: func(p int, out *engine.Emitter) {

@@ -156,7 +156,6 @@ func (d *draft) entry(index int32) raw.Ref {
 }
 
 func (d *draft) take(pairs raw.Column, out *engine.Emitter) {
-	out.Count(pairs.Len)
 	d.open(pairs)
 	for n, i := range d.indexes {
 		entry := d.entry(i)

@@ -39,7 +39,7 @@ func Fold(in *graph.Vertex, kind string, by Keyer, row *raw.Type, add func(row, 
 	}}
 	spec := graph.Spec{
 		Kind: kind, Tables: keeperTables(by.Key, row),
-		Inputs: []graph.Edge{{From: in, Through: uncounted(keyed), Type: pair, Mode: graph.ByKeyInOrder, Key: by.Key}},
+		Inputs: []graph.Edge{{From: in, Through: keyed.Apply, Type: pair, Mode: graph.ByKeyInOrder, Key: by.Key}},
 	}
 	spec.RefuseNil(by.F, f)
 	var fresh clone.Func
@@ -60,20 +60,6 @@ func Fold(in *graph.Vertex, kind string, by Keyer, row *raw.Type, add func(row, 
 		}}, nil
 	}
 	return addTable(spec, s)
-}
-
-// uncounted applies a loop that uses all of each chunk, for an operator that counts its records later.
-func uncounted(loop engine.Loop) func(*engine.Op, *engine.Data) *engine.Data {
-	return func(op *engine.Op, d *engine.Data) *engine.Data {
-		return engine.Narrow(d, loop.Type, func(t *engine.Task, p int, emit engine.Emit) error {
-			var results raw.Slice
-			return d.Scan(t, p, func(chunk raw.Slice) error {
-				t.Enter(op, 0)
-				results, _ = loop.Step(loop.Type.Grow(results.Emptied(), chunk.Len), chunk)
-				return emit(results)
-			})
-		})
-	}
 }
 
 // storing is an operator that keeps its table's rows.

@@ -35,7 +35,7 @@ type deliverer struct {
 func (d *deliverer) Build(b *graph.Batch) (*engine.Data, error) {
 	in := b.Inputs[0]
 	b.Job = func(ctx context.Context) error {
-		rows, err := engine.CollectHere(ctx, d.Op, engine.Counted(d.Op, in))
+		rows, err := engine.CollectHere(ctx, d.Op, in)
 		if err != nil {
 			return err
 		}
