@@ -13,7 +13,7 @@ type CheckpointWriterConfig struct {
 	Env
 	// Executors has one for each node. They write their state, and Commit then makes those files the checkpoint.
 	Executors []*actor.PID
-	Commit    func(ctx context.Context, request messages.DoCheckpoint, files []messages.StateFile) error
+	Commit    func(ctx context.Context, all messages.StateWritten) error
 	// Write is for a job with a [Graph] instead, or with no checkpoint. It makes durable what EncodeState
 	// set aside for time t.
 	Write func(ctx context.Context, t messages.Time) error
@@ -33,9 +33,8 @@ type checkpointWriter struct {
 	cfg CheckpointWriterConfig
 
 	from    *actor.PID
-	request messages.DoCheckpoint
-	awaited int // executors
-	files   []messages.StateFile
+	awaited int                   // executors
+	all     messages.StateWritten // the sum of their answers
 }
 
 func (w *checkpointWriter) receive(ctx actor.Context) {
@@ -45,7 +44,7 @@ func (w *checkpointWriter) receive(ctx actor.Context) {
 			w.begin(ctx.Sender(), m)
 		}
 	case messages.StateWritten:
-		if w.awaited == 0 || m.Time != w.request.Time {
+		if w.awaited == 0 || m.Time != w.all.Time {
 			return
 		}
 		if m.Err != nil {
@@ -53,11 +52,13 @@ func (w *checkpointWriter) receive(ctx actor.Context) {
 			w.send(w.from, messages.CheckpointWritten{Time: m.Time, Err: m.Err})
 			return
 		}
-		w.files = append(w.files, m.Files...)
+		w.all.Files = append(w.all.Files, m.Files...)
+		w.all.Changed += m.Changed
+		w.all.Live += m.Live
 		w.awaited--
 		if w.awaited == 0 {
-			request, files := w.request, w.files
-			w.finish(func(ctx context.Context) error { return w.cfg.Commit(ctx, request, files) })
+			all := w.all
+			w.finish(func(ctx context.Context) error { return w.cfg.Commit(ctx, all) })
 		}
 	case answer:
 		w.send(m.to, m.message)
@@ -65,7 +66,7 @@ func (w *checkpointWriter) receive(ctx actor.Context) {
 }
 
 func (w *checkpointWriter) begin(from *actor.PID, request messages.DoCheckpoint) {
-	w.from, w.request, w.awaited, w.files = from, request, len(w.cfg.Executors), nil
+	w.from, w.awaited, w.all = from, len(w.cfg.Executors), messages.StateWritten{Time: request.Time}
 	switch {
 	case w.awaited > 0:
 		for _, executor := range w.cfg.Executors {
@@ -79,6 +80,6 @@ func (w *checkpointWriter) begin(from *actor.PID, request messages.DoCheckpoint)
 }
 
 func (w *checkpointWriter) finish(write func(context.Context) error) {
-	from, t := w.from, w.request.Time
+	from, t := w.from, w.all.Time
 	w.background(write, func(err error) any { return answer{from, messages.CheckpointWritten{Time: t, Err: err}} })
 }

@@ -15,7 +15,7 @@ type Worker interface {
 	BuildBatch(ctx context.Context, request messages.BuildBatch) ([]messages.Job, error)
 	ClearMetadata(ctx context.Context, t messages.Time) (Outlook, error)
 	EncodeState(ctx context.Context, request messages.EncodeState) error
-	WriteState(ctx context.Context) ([]messages.StateFile, error)
+	WriteState(ctx context.Context) (messages.StateWritten, error)
 	ClearCheckpointData(t messages.Time)
 }
 
@@ -89,11 +89,14 @@ func (s *shell) serve(w Worker, request any, wrap func(reply any) any) {
 			func(ctx context.Context) error { return w.EncodeState(ctx, m) },
 			func(err error) any { return wrap(messages.StateEncoded{Time: m.Time, Err: err}) })
 	case messages.WriteState:
-		var files []messages.StateFile
+		var written messages.StateWritten
 		s.background(func(ctx context.Context) (err error) {
-			files, err = w.WriteState(ctx)
+			written, err = w.WriteState(ctx)
 			return err
-		}, func(err error) any { return wrap(messages.StateWritten{Time: m.Time, Files: files, Err: err}) })
+		}, func(err error) any {
+			written.Time, written.Err = m.Time, err
+			return wrap(written)
+		})
 	case messages.ClearCheckpointData:
 		w.ClearCheckpointData(m.Time)
 		s.post(wrap(messages.CheckpointDataCleared(m)))

@@ -29,8 +29,11 @@ func (w fakeWorker) EncodeState(ctx context.Context, request messages.EncodeStat
 	return ask(ctx, w.s, request)
 }
 
-func (fakeWorker) WriteState(context.Context) ([]messages.StateFile, error) { return oneFile, nil }
-func (fakeWorker) ClearCheckpointData(messages.Time)                        {}
+func (fakeWorker) WriteState(context.Context) (messages.StateWritten, error) {
+	return messages.StateWritten{Files: oneFile}, nil
+}
+
+func (fakeWorker) ClearCheckpointData(messages.Time) {}
 
 func TestExecutorTakesItsWorkerThroughABatchAndItsCheckpoint(t *testing.T) {
 	s := newStage(t)
@@ -58,19 +61,19 @@ func TestCheckpointWriterCommitsOnceEveryNodeHasWritten(t *testing.T) {
 	s := newStage(t)
 	writer := s.Spawn(actors.CheckpointWriter(actors.CheckpointWriterConfig{
 		Env: s.env, Executors: []*actor.PID{s.PID(), s.PID()},
-		Commit: func(ctx context.Context, _ messages.DoCheckpoint, files []messages.StateFile) error {
-			return ask(ctx, s, files)
+		Commit: func(ctx context.Context, all messages.StateWritten) error {
+			return ask(ctx, s, all)
 		},
 	}))
 	s.Send(writer, messages.DoCheckpoint{Time: 1000, Completed: true})
 	s.Expect(messages.WriteState{Time: 1000})
 	s.Expect(messages.WriteState{Time: 1000})
-	s.Send(writer, messages.StateWritten{Time: 1000, Files: oneFile})
+	s.Send(writer, messages.StateWritten{Time: 1000, Files: oneFile, Changed: 1, Live: 10})
 	s.ExpectNothingFrom(writer)
 
-	s.Send(writer, messages.StateWritten{Time: 1000, Files: oneFile})
-	commit := actortest.Expect[call[[]messages.StateFile]](s.Probe)
-	require.Len(t, commit.arg, 2)
+	s.Send(writer, messages.StateWritten{Time: 1000, Files: oneFile, Changed: 2, Live: 20})
+	commit := actortest.Expect[call[messages.StateWritten]](s.Probe)
+	require.Equal(t, messages.StateWritten{Time: 1000, Files: append(oneFile, oneFile...), Changed: 3, Live: 30}, commit.arg)
 	commit.answer <- nil
 	s.Expect(messages.CheckpointWritten{Time: 1000})
 }

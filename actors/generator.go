@@ -40,8 +40,8 @@ type JobGeneratorConfig struct {
 	Ahead bool
 	// Resumed says that an earlier run has ended, however lately, so sources may hold input that it did not read.
 	Resumed bool
-	// WantsFull, if set, says whether the next checkpoint is to hold all state. It must not block.
-	WantsFull func() bool
+	// Rewrite, if set, says what the next checkpoint is to hold besides changes. It must not block.
+	Rewrite func() messages.Rewrite
 }
 
 // JobGenerator takes one batch at a time through allocation, jobs and checkpoint.
@@ -68,7 +68,6 @@ type generator struct {
 	awaited int
 	jobs    []messages.Job
 	outlook timeline.Outlook
-	full    bool
 	// clearing counts the answers to ClearCheckpointData, which runs beside the rest.
 	clearing map[messages.Time]int
 
@@ -168,7 +167,7 @@ func (g *generator) stepCheckpoint(message any) error {
 		g.awaited--
 		if m.Err == nil && g.awaited == 0 {
 			g.line.Encoded()
-			g.post(messages.DoCheckpoint{Time: m.Time, Completed: true, Full: g.full})
+			g.post(messages.DoCheckpoint{Time: m.Time, Completed: true})
 		}
 		return m.Err
 	case messages.DoCheckpoint:
@@ -201,8 +200,11 @@ func (g *generator) stepCheckpoint(message any) error {
 func (g *generator) proceed() {
 	if g.line.MayEncode() {
 		g.line.BeginEncoding()
-		g.full = g.cfg.WantsFull != nil && g.cfg.WantsFull()
-		g.ask(messages.EncodeState{Time: g.line.Last(), Full: g.full})
+		request := messages.EncodeState{Time: g.line.Last()}
+		if g.cfg.Rewrite != nil {
+			request.Rewrite = g.cfg.Rewrite()
+		}
+		g.ask(request)
 	}
 	batch, ok := g.line.Begin(g.Clock.Now(), g.Clock.Missed())
 	if ok {

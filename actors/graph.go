@@ -43,4 +43,6 @@ func (g graphWorker) EncodeState(ctx context.Context, request messages.EncodeSta
 }
 
 // WriteState has nothing to do, since the CheckpointWriter's own Write does it.
-func (graphWorker) WriteState(context.Context) ([]messages.StateFile, error) { return nil, nil }
+func (graphWorker) WriteState(context.Context) (messages.StateWritten, error) {
+	return messages.StateWritten{}, nil
+}

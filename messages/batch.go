@@ -93,11 +93,15 @@ type MetadataCleared struct {
 }
 
 // EncodeState asks an Executor to set aside its node's state as of a completed batch: what has changed,
-// or with Full all of it. The reply is [StateEncoded].
+// and a part of the rest. The reply is [StateEncoded].
 type EncodeState struct {
-	Time Time
-	Full bool
+	Time    Time
+	Rewrite Rewrite
 }
+
+// Rewrite is one step of writing all state again, so that older files can go. It covers the entries from one
+// share of them up to another. The steps of successive checkpoints run from 0 to 1. Its zero value covers none.
+type Rewrite struct{ From, To float64 }
 
 // StateEncoded answers [EncodeState]. The next batch may then change the state.
 type StateEncoded struct {
@@ -111,7 +115,6 @@ type StateEncoded struct {
 type DoCheckpoint struct {
 	Time      Time
 	Completed bool
-	Full      bool // as in [EncodeState]
 }
 
 // WriteState asks an Executor to store what it has set aside. The reply is [StateWritten].
@@ -121,13 +124,16 @@ type WriteState struct{ Time Time }
 type StateWritten struct {
 	Time  Time
 	Files []StateFile
-	Err   error
+	// Changed is how many of their bytes are changes, and Live about how many all its state would take.
+	Changed, Live int64
+	Err           error
 }
 
 // StateFile names a stored file of state.
 type StateFile struct {
 	Name  string
 	Bytes int64
+	Mark  string // set on the last file of a checkpoint that the node has a local copy of
 }
 
 // CheckpointWritten answers [DoCheckpoint] once the checkpoint is durable.

@@ -153,7 +153,7 @@ func (e *epoch) spawnLeader(env actors.Env, outlooks []actors.Outlook) {
 		generator.Replay = append(generator.Replay, batch.Time)
 	}
 	if e.log != nil {
-		tracker.Log, writer.Executors, writer.Commit, generator.WantsFull = e.log, executors, e.commit, e.log.WantsFull
+		tracker.Log, writer.Executors, writer.Commit, generator.Rewrite = e.log, executors, e.commit, e.log.Rewrite
 		e.log.OnSavepoint = e.member.noteSavepoint
 		e.goroutines.Go(e.collect)
 		e.goroutines.Go(e.takeSavepoints)
@@ -168,12 +168,8 @@ func (e *epoch) spawnLeader(env actors.Env, outlooks []actors.Outlook) {
 }
 
 // commit makes the nodes' files the checkpoint, and then publishes what has waited for it.
-func (e *epoch) commit(ctx context.Context, request messages.DoCheckpoint, written []messages.StateFile) error {
-	var files []journal.StateFile
-	for _, file := range written {
-		files = append(files, journal.StateFile{Name: file.Name, Bytes: file.Bytes})
-	}
-	if err := e.log.Checkpoint(ctx, request.Time, request.Full, files); err != nil {
+func (e *epoch) commit(ctx context.Context, all messages.StateWritten) error {
+	if err := e.log.Advance(ctx, all); err != nil {
 		return fmt.Errorf("dstream: writing the checkpoint: %w", err)
 	}
 	return e.worker.Publish(ctx)

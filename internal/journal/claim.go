@@ -35,7 +35,7 @@ func (r *Recovered) claim(ctx context.Context, opening record, pending *pending)
 	if err := l.write(ctx, opening); err != nil {
 		return nil, err
 	}
-	l.adopt(*opening.Manifest)
+	l.adopt(*opening.Manifest, resumeRewriting(opening.Manifest))
 
 	// The number may have been free only because a live writer had used and deleted it.
 	names, err := list(ctx, r.store)

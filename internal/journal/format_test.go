@@ -74,7 +74,8 @@ func writeSample(t testing.TB) objects {
 }
 
 func checkSample(t *testing.T, format int, s objects) {
-	blocks, state := s.names("blocks-")[0], StateFile{Name: s.names("state-")[0], Bytes: 69, Base: true}
+	blocks, state := s.names("blocks-")[0], StateFile{Name: s.names("state-")[0], Base: true}
+	state.Bytes = int64(len(s[state.Name]))
 	assert.Equal(t, image{
 		Manifest: &Manifest{
 			Job: "job", Interval: 1000, Zero: 1000, Time: 2000, Shift: sampleShift[format],
@@ -118,6 +119,7 @@ func TestEveryVersionsFixtureStaysReadable(t *testing.T) {
 		}
 		checkSample(t, format, s)
 	}
+	checkSample(t, 2, fixture(t, "v2-indexed"))
 }
 
 func TestShiftOutlivesClaimsAndRepeatedCheckpoints(t *testing.T) {

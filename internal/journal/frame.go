@@ -124,13 +124,22 @@ func (r *reader) header(magic string) error {
 	return nil
 }
 
-func (r *reader) frame() ([]byte, error) {
+// frameLength returns the length of the next frame's payload, without taking the frame.
+func (r *reader) frameLength() (uint32, error) {
 	if len(r.rest) < frameHeaderSize {
-		return nil, r.corrupt(r.offset, "%w", errCut)
+		return 0, r.corrupt(r.offset, "%w", errCut)
 	}
 	length := binary.LittleEndian.Uint32(r.rest)
 	if crc32.Checksum(r.rest[:4], castagnoli) != binary.LittleEndian.Uint32(r.rest[4:]) || length > maxPayload {
-		return nil, r.corrupt(r.offset, "a frame's length is damaged")
+		return 0, r.corrupt(r.offset, "a frame's length is damaged")
+	}
+	return length, nil
+}
+
+func (r *reader) frame() ([]byte, error) {
+	length, err := r.frameLength()
+	if err != nil {
+		return nil, err
 	}
 	if int(length) > len(r.rest)-frameHeaderSize {
 		return nil, r.corrupt(r.offset, "%w", errCut)

@@ -110,7 +110,7 @@ func allocated(t messages.Time, blocks ...messages.ReceivedBlockInfo) []messages
 
 // save checkpoints batch t with a state file that has the given keys.
 func save(l *Log, t messages.Time, full bool, keys ...string) error {
-	section := Section{Entries: len(keys)}
+	section := Section{ToGroup: 1024, Entries: len(keys)}
 	for _, key := range keys {
 		section.Data = AppendEntry(section.Data, []byte(key), nil)
 	}
@@ -151,16 +151,19 @@ func readImage(s storage.Storage) (image, error) {
 		return image{}, err
 	}
 	found := image{Manifest: r.Manifest, Batches: r.Batches, Unallocated: r.Unallocated}
-	for _, f := range r.Manifest.Files {
-		sections, err := ReadState(ctx, s, f)
-		if err != nil {
-			return image{}, err
-		}
-		for _, section := range sections {
-			_ = section.Each(func(key, _ []byte) error { // ReadState has checked the entries
+	chain, err := OpenChain(ctx, s, r.Manifest.Files)
+	if err != nil {
+		return image{}, err
+	}
+	for table := range uint32(5) {
+		err := chain.Read(ctx, table, 0, 1024, func(section Section, _ int64) error {
+			return section.Each(func(key, _ []byte) error {
 				found.Keys = append(found.Keys, string(key))
 				return nil
 			})
+		})
+		if err != nil {
+			return image{}, err
 		}
 	}
 	for _, batch := range slices.Concat(r.Batches, []messages.Batch{{Blocks: r.Unallocated}}) {

@@ -60,6 +60,8 @@ type StateFile struct {
 	Bytes int64
 	Base  bool // part of a full checkpoint; set by the journal
 	Level int  // how many rounds of merging made it; set by the journal
+	// Marks says which checkpoints end in it that a node has a local copy of. See [Chain.After].
+	Marks string
 }
 
 // file names an object in errors.

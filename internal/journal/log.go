@@ -20,10 +20,10 @@ type Log struct {
 	// OnSavepoint, if set before [Log.Collect], is told of the latest savepoint and of each new one.
 	OnSavepoint func(Savepoint)
 
-	store     storage.Storage
-	epoch     int64
-	writer    []byte // tells our segments from those of a rival with the same epoch
-	wantsFull atomic.Bool
+	store   storage.Storage
+	epoch   int64
+	writer  []byte // tells our segments from those of a rival with the same epoch
+	rewrite atomic.Pointer[messages.Rewrite]
 
 	deleting lock
 	dead     *deadFiles
@@ -32,6 +32,7 @@ type Log struct {
 	// Checkpoints merge files under this lock alone, so appends do not wait for that.
 	checkpointing lock
 	manifest      storedManifest
+	rewriting     rewriting
 
 	writing lock
 	next    uint64

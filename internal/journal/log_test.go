@@ -205,20 +205,6 @@ func TestMergingKeepsOrderAndLeavesTheBaseAlone(t *testing.T) {
 	assert.Len(t, s.names("state-"), 4)
 }
 
-func TestWantsFullOnceDeltasOutweighBaseAndMinimum(t *testing.T) {
-	s := objects{}
-	l := claim(t, s)
-	for _, step := range []struct {
-		full  bool
-		kib   int
-		wants bool
-	}{{true, 1, false}, {false, 900, false}, {false, 200, true}, {true, 2000, false}, {false, 1900, false}, {false, 200, true}} {
-		require.NoError(t, save(l, first.Zero, step.full, strings.Repeat("k", step.kib<<10)))
-		require.Equal(t, step.wants, l.WantsFull(), "%+v", step)
-	}
-	assert.True(t, claim(t, s).WantsFull())
-}
-
 func TestDiskUseLevelsOff(t *testing.T) {
 	const batches = 10_000
 	s := objects{}
@@ -229,7 +215,7 @@ func TestDiskUseLevelsOff(t *testing.T) {
 		blocks, err := store(l, "a", "b")
 		require.NoError(t, err)
 		require.NoError(t, l.Append(ctx, append(added(blocks...), allocated(time+1, blocks...)...)))
-		require.NoError(t, save(l, time+1, l.WantsFull(), key))
+		advance(t, l, time+1, map[string]string{"k": key}, "k")
 		held := 0
 		for _, data := range s {
 			held += len(data)
@@ -238,6 +224,6 @@ func TestDiskUseLevelsOff(t *testing.T) {
 		peakBytes[half], peakFiles[half] = max(peakBytes[half], held), max(peakFiles[half], len(s))
 	}
 	assert.InEpsilon(t, peakBytes[0], peakBytes[1], 0.01)
-	assert.Less(t, peakBytes[1], 2*minDeltaBytes)
+	assert.Less(t, peakBytes[1], 2*minGarbage)
 	assert.Less(t, peakFiles[1], 3*mergeWidth)
 }

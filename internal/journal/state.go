@@ -76,7 +76,7 @@ func (s Section) count() (entries int, err error) {
 func WriteState(ctx context.Context, s storage.Storage, epoch int64, sections []Section) (StateFile, error) {
 	index := make([]storedSection, len(sections))
 	for i, section := range sections {
-		index[i] = storedSection{Table: section.Table, FromGroup: section.FromGroup, ToGroup: section.ToGroup}
+		index[i] = storedSection{Table: section.Table, FromGroup: section.FromGroup, ToGroup: section.ToGroup, Length: new(uint32(len(section.Data)))}
 	}
 	content := newBuilder(stateMagic)
 	if err := content.addCBOR(index); err != nil {

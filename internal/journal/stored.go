@@ -100,6 +100,7 @@ type storedManifest struct {
 	Torn      []storedTear     `cbor:"10,keyasint,omitempty"` // the cut segments that version 1 dropped
 	Shift     int64            `cbor:"11,keyasint,omitempty"`
 	Absent    int64            `cbor:"12,keyasint,omitempty"`
+	Live      int64            `cbor:"15,keyasint,omitempty"` // about how many bytes of the files are still needed
 	Saved     int64            `cbor:"20,keyasint,omitempty"`
 	Ancestors []storedAncestor `cbor:"21,keyasint,omitempty"`
 	Rewinds   bool             `cbor:"22,keyasint,omitempty"`
@@ -134,12 +135,14 @@ type storedFile struct {
 	Bytes int64  `cbor:"2,keyasint"`
 	Base  bool   `cbor:"3,keyasint,omitempty"`
 	Level int    `cbor:"4,keyasint,omitempty"`
+	Marks string `cbor:"5,keyasint,omitempty"`
 }
 
 type storedSection struct {
-	Table     uint32 `cbor:"1,keyasint,omitempty"`
-	FromGroup int    `cbor:"2,keyasint,omitempty"`
-	ToGroup   int    `cbor:"3,keyasint,omitempty"`
+	Table     uint32  `cbor:"1,keyasint,omitempty"`
+	FromGroup int     `cbor:"2,keyasint,omitempty"`
+	ToGroup   int     `cbor:"3,keyasint,omitempty"`
+	Length    *uint32 `cbor:"4,keyasint,omitzero"` // of its payload; nil in version 1
 }
 
 func convert[From, To any](values []From, f func(From) To) []To {

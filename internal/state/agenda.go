@@ -3,6 +3,7 @@ package state
 import (
 	"container/heap"
 	"math"
+	"slices"
 )
 
 // Never is the time of a key for which nothing is due.
@@ -104,4 +105,14 @@ func (q *queue) Pop() any {
 	last := len(q.items) - 1
 	q.places[q.items[last].key], q.items = 0, q.items[:last]
 	return nil
+}
+
+// renumber follows the keys to their new indexes, of which there are n.
+func (a *Agenda) renumber(renumbered []int32, n int) {
+	a.queue, a.due = queue{items: slices.Clone(a.queue.items), places: make([]int32, n)}, nil
+	for place := range a.queue.items {
+		item := &a.queue.items[place]
+		item.key = renumbered[item.key]
+		a.queue.places[item.key] = int32(place + 1)
+	}
 }

@@ -19,7 +19,7 @@ func TestArrangedItemsAreInOrderOfTimeAndThenOfArrival(t *testing.T) {
 		text string
 	}
 	seeded.Check(t, func(t *rapid.T) {
-		p, key := newSeriesPart(Spec{Key: stringKey, Value: raw.TypeFor[string]()}, true), "key"
+		p, key := newSeriesPart(Spec{Key: stringKey, Value: raw.TypeFor[string]()}, &writer{}, true), "key"
 		i, _ := p.Insert(raw.RefOf(&key))
 		var want []item
 		for batch := range 4 {

@@ -2,24 +2,37 @@ package state
 
 import (
 	"iter"
+	"math"
 
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/engine/table"
+	"github.com/millrace/millrace/messages"
 )
 
-// Keys is the keys of one partition. A key keeps its index until it is deleted; the index is then used
-// again. Indexes are small, so an operator can keep more about a key in a slice. They differ from run to
-// run, so no result may depend on them.
+// Keys is the keys of one partition. A key keeps its index until the batch ends or it is deleted; the index
+// is then used again. Indexes are small, so an operator can keep more about a key in a slice during a batch,
+// and in a [Cache] for longer. They differ from run to run, so no result may depend on them.
 //
 // Invariant: a key with the flag dirty or touched is listed in the slice of that name.
 type Keys struct {
 	key     *table.Key
 	entries *table.Map
-	flagsAt uintptr // within an entry's value
+	headAt  uintptr // within an entry's value
 	durable bool
+	out     *writer
 
 	dirty, touched []int32 // may list a key twice, or one that is gone
 	agendas        []*Agenda
+	caches         []cache
+
+	rewritten           int // the indexes below it are done with, in the rewrite that is under way
+	peak, sparseBatches int // the most keys that a deletion has seen in this batch; see shrink
+}
+
+// entryHead is what an entry has besides its key and its value.
+type entryHead struct {
+	weight weight
+	flags  flags
 }
 
 type flags uint8
@@ -30,12 +43,14 @@ const (
 	touched                   // the operator has yet to look at it in this batch
 )
 
-func newKeys(key *table.Key, value *raw.Type, durable bool) Keys {
-	slot := raw.StructOf(raw.Field{Name: "Value", Type: value}, raw.Field{Name: "Flags", Type: raw.TypeFor[flags]()})
-	return Keys{key: key, entries: table.NewMap(key, slot), flagsAt: slot.Field("Flags").Offset, durable: durable}
+func newKeys(key *table.Key, value *raw.Type, out *writer, durable bool) Keys {
+	slot := raw.StructOf(raw.Field{Name: "Value", Type: value}, raw.Field{Name: "Head", Type: raw.TypeFor[entryHead]()})
+	return Keys{key: key, entries: table.NewMap(key, slot), headAt: slot.Field("Head").Offset, durable: durable, out: out}
 }
 
-func (k *Keys) flags(i int) *flags { return raw.At[flags](k.entries.Value(i).Add(k.flagsAt)) }
+func (k *Keys) head(i int) *entryHead { return raw.At[entryHead](k.entries.Value(i).Add(k.headAt)) }
+func (k *Keys) flags(i int) *flags    { return &k.head(i).flags }
+func (k *Keys) keys() *Keys           { return k }
 
 // Find returns the index of a key, or -1.
 func (k *Keys) Find(key raw.Ref) int { return k.entries.Find(key) }
@@ -106,30 +121,38 @@ func (k *Keys) markDirty(i int) {
 	}
 }
 
-// eachUnsaved calls save for each dirty key, or with full for all, and then counts them as stored.
-func (k *Keys) eachUnsaved(full bool, save func(i int)) {
-	visit := func(i int) {
-		if f := k.flags(i); full || *f&dirty != 0 {
+// eachDirty calls save for each dirty key, and then counts them as stored.
+func (k *Keys) eachDirty(save func(i int)) {
+	for _, i := range k.dirty {
+		if f := k.flags(int(i)); *f&dirty != 0 {
 			*f = *f&^dirty | stored
-			save(i)
+			save(int(i))
 		}
 	}
-	if full {
-		for i := range k.All() {
-			visit(i)
-		}
-	} else {
-		for _, i := range k.dirty {
-			visit(int(i))
+	k.dirty = emptied(k.dirty)
+}
+
+// eachToRewrite calls repeat for the keys of one step of a rewrite. A key that is added behind the steps so
+// far is dirty, so they miss none.
+func (k *Keys) eachToRewrite(step messages.Rewrite, repeat func(i int)) {
+	if step.From == 0 {
+		k.rewritten = 0
+	}
+	for end := int(math.Ceil(step.To * float64(k.entries.Slots()))); k.rewritten < end; k.rewritten++ {
+		if k.entries.Has(k.rewritten) {
+			repeat(k.rewritten)
 		}
 	}
-	k.dirty = k.dirty[:0]
 }
 
 func (k *Keys) remove(i int) {
 	for _, agenda := range k.agendas {
 		agenda.Set(i, Never)
 	}
+	for _, c := range k.caches {
+		c.forget(i)
+	}
+	k.peak = max(k.peak, k.entries.Len())
 	k.entries.Delete(i)
 }
 

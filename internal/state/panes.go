@@ -8,7 +8,6 @@ import (
 
 	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/engine/raw"
-	"github.com/millrace/millrace/internal/journal"
 	"github.com/millrace/millrace/messages"
 )
 
@@ -21,6 +20,7 @@ type Pane struct {
 
 	stored []int // the numbers of the stored pieces that this node must delete
 	fresh  bool  // not stored yet
+	bytes  int64 // that this node counts as live
 }
 
 // Piece is a part of a pane.
@@ -49,7 +49,7 @@ func (p *Pane) Len() (n int) {
 type Panes struct {
 	spec    Spec
 	place   Place
-	coders  coders
+	out     *writer
 	queue   []*Pane
 	evicted []pieceKey
 	records int
@@ -78,6 +78,7 @@ func (s *Panes) Evict(t messages.Time) []*Pane {
 	n := 0
 	for ; n < len(s.queue) && s.queue[n].Time <= t; n++ {
 		s.records -= s.queue[n].Len()
+		s.out.live -= s.queue[n].bytes
 		for _, number := range s.queue[n].stored {
 			s.evicted = append(s.evicted, pieceKey{s.queue[n].Time, number})
 		}
@@ -91,32 +92,62 @@ func (s *Panes) Evict(t messages.Time) []*Pane {
 // Len implements [Table].
 func (s *Panes) Len() int { return s.records }
 
+// Tidy implements [Table].
+func (s *Panes) Tidy() {}
+
 // Encode implements [Table].
-func (s *Panes) Encode(_ context.Context, full bool) ([]journal.Section, error) {
-	w := &writer{coders: s.coders, to: keygroup.Count}
-	if !full {
-		w.deleteAll(raw.TypeFor[pieceKey]().Column(raw.Erase(s.evicted), 0))
+func (s *Panes) Encode(_ context.Context, step messages.Rewrite) (Changes, error) {
+	for _, key := range s.evicted {
+		s.out.delete(0, raw.RefOf(&key))
 	}
 	s.evicted = nil
 	first := len(s.queue)
-	for first > 0 && (full || s.queue[first-1].fresh) {
+	for first > 0 && (step.To > 0 || s.queue[first-1].fresh) {
 		first--
 	}
 	for _, pane := range s.queue[first:] {
-		pane.fresh, pane.stored = false, nil
-		for _, piece := range pane.Pieces {
-			if piece.Records.Len > 0 {
-				w.put(raw.RefOf(&pieceKey{pane.Time, piece.Number}), raw.RefOf(&piece.Records))
-				pane.stored = append(pane.stored, piece.Number)
-			}
+		// All nodes rewrite a pane in the same step, since a restore may have dealt its records anew.
+		turn := float64(uint64(pane.Time)*0x9e3779b97f4a7c15>>11) / (1 << 53)
+		if pane.fresh || step.From <= turn && turn < step.To {
+			s.write(pane)
 		}
 	}
-	return w.sections, w.err
+	changes, err := s.out.changes()
+	for i := range changes.Sections {
+		changes.Sections[i].ToGroup = keygroup.Count // pieces are not filed by key group
+	}
+	return changes, err
 }
 
-func openPanes(spec Spec, place Place, c coders, sections []journal.Section) (Table, error) {
-	s, live := &Panes{spec: spec, place: place, coders: c}, map[pieceKey][]byte{}
-	err := source{c, sections, 0, keygroup.Count}.each(nil, raw.TypeFor[pieceKey](), func(key raw.Ref, value []byte) error {
+// write stores this node's pieces of a pane, and deletes the stored ones that they do not replace.
+func (s *Panes) write(pane *Pane) {
+	for _, number := range pane.stored {
+		if !slices.ContainsFunc(pane.Pieces, func(piece Piece) bool { return piece.Number == number }) {
+			s.out.delete(0, raw.RefOf(&pieceKey{pane.Time, number}))
+		}
+	}
+	s.out.live -= pane.bytes
+	pane.stored, pane.bytes = nil, 0
+	for _, piece := range pane.Pieces {
+		key := raw.RefOf(&pieceKey{pane.Time, piece.Number})
+		switch {
+		case piece.Records.Len > 0:
+			pane.bytes += int64(s.out.repeat(0, key, raw.RefOf(&piece.Records)))
+			pane.stored = append(pane.stored, piece.Number)
+		case !pane.fresh && s.place.Env.Here(piece.Home):
+			s.out.delete(0, key)
+		}
+	}
+	s.out.live += pane.bytes
+	if pane.fresh {
+		s.out.changed += pane.bytes
+	}
+	pane.fresh = false
+}
+
+func openPanes(spec Spec, place Place, from source) (Table, error) {
+	s, live := &Panes{spec: spec, place: place, out: &writer{coders: from.coders, to: keygroup.Count}}, map[pieceKey][]byte{}
+	err := from.each(nil, raw.TypeFor[pieceKey](), func(key raw.Ref, _, value []byte) error {
 		if value == nil {
 			delete(live, *raw.At[pieceKey](key))
 		} else {
@@ -153,8 +184,12 @@ func (s *Panes) restore(key pieceKey, data []byte) error {
 	if env.Self() == 0 {
 		pane.stored = append(pane.stored, key.Part)
 	}
+	if env.Here(piece.Home) {
+		pane.bytes += int64(len(data))
+		s.out.live += int64(len(data))
+	}
 	if byKey != nil || env.Here(piece.Home) {
-		if err := s.coders.value.Decode(data, raw.RefOf(&piece.Records)); err != nil {
+		if err := s.out.value.Decode(data, raw.RefOf(&piece.Records)); err != nil {
 			return err
 		}
 	}

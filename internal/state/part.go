@@ -12,8 +12,8 @@ type Part struct {
 	deleted raw.Slice
 }
 
-func newPart(s Spec, durable bool) *Part {
-	return &Part{Keys: newKeys(s.Key, s.Value, durable), value: s.Value}
+func newPart(s Spec, out *writer, durable bool) *Part {
+	return &Part{Keys: newKeys(s.Key, s.Value, out, durable), value: s.Value}
 }
 
 // Len returns the number of entries.
@@ -32,51 +32,62 @@ func (p *Part) Edit(i int) raw.Ref {
 func (p *Part) Delete(i int) {
 	if p.durable && *p.flags(i)&stored != 0 {
 		p.key.Move(p.key.Push(&p.deleted), p.Key(i))
+		p.out.reweigh(&p.head(i).weight, nil, nil)
 	}
 	p.remove(i)
 }
 
 func (p *Part) changed() bool { return len(p.dirty)+p.deleted.Len > 0 }
 
-// encode writes deletions first, as a deleted key may have come back.
-func (p *Part) encode(w *writer, full bool) {
-	if !full {
-		w.deleteAll(p.key.Column(p.deleted, 0))
+// save writes deletions first, as a deleted key may have come back.
+func (p *Part) save() {
+	for n := range p.deleted.Len {
+		key := p.key.At(p.deleted, n)
+		p.out.delete(p.key.Stable(key), key)
 	}
 	p.deleted = raw.Slice{}
-	p.eachUnsaved(full, func(i int) { w.put(p.Key(i), p.Value(i)) })
+	p.eachDirty(func(i int) { p.out.put(p.key.Stable(p.Key(i)), p.Key(i), p.Value(i), &p.head(i).weight) })
+}
+
+// repeat writes key i again, unless save is about to.
+func (p *Part) repeat(i int) {
+	if *p.flags(i)&dirty == 0 {
+		*p.flags(i) |= stored
+		p.out.repeat(p.key.Stable(p.Key(i)), p.Key(i), p.Value(i))
+	}
 }
 
 // loadChunk is how many keys a restore inserts at a time, so that their cache misses overlap.
 const loadChunk = 256
 
 func (p *Part) load(from source) error {
-	p.entries.Grow(from.estimate())
 	var keys raw.Slice // waiting to be inserted, with values
-	var values [][]byte
+	var storedKeys, values [][]byte
 	var indexes []int32
 	flush := func() error {
 		indexes = p.InsertAll(p.key.Column(keys, 0), indexes[:0])
 		for n, i := range indexes {
 			*p.flags(int(i)) = stored
+			p.out.reweigh(&p.head(int(i)).weight, storedKeys[n], values[n])
 			p.value.Zero(p.Value(int(i)))
 			if err := from.value.Decode(values[n], p.Value(int(i))); err != nil {
 				return err
 			}
 		}
-		keys, values = keys.Emptied(), values[:0]
+		keys, storedKeys, values = keys.Emptied(), storedKeys[:0], values[:0]
 		return nil
 	}
-	err := from.each(p.key, p.key.Type, func(key raw.Ref, value []byte) error {
+	err := from.each(p.key, p.key.Type, func(key raw.Ref, storedKey, value []byte) error {
 		if value != nil {
 			p.key.Move(p.key.Push(&keys), key)
-			values = append(values, value)
+			storedKeys, values = append(storedKeys, storedKey), append(values, value)
 		}
 		if value != nil && keys.Len < loadChunk {
 			return nil
 		}
 		err := flush()
 		if i := p.Find(key); value == nil && i >= 0 {
+			p.out.reweigh(&p.head(i).weight, nil, nil)
 			p.remove(i)
 		}
 		return err

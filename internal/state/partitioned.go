@@ -2,14 +2,11 @@ package state
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/keygroup"
-	"github.com/millrace/millrace/internal/engine/raw"
-	"github.com/millrace/millrace/internal/engine/table"
-	"github.com/millrace/millrace/internal/journal"
+	"github.com/millrace/millrace/messages"
 )
 
 // Keyed is a map whose keys are dealt to partitions as [engine.PartitionByKey] deals them.
@@ -21,37 +18,40 @@ type Keyed = Partitioned[*Part]
 type Series = Partitioned[*SeriesPart]
 
 type partition interface {
-	comparable
 	Len() int
 	changed() bool
-	encode(w *writer, full bool)
+	keys() *Keys
+	// save writes the changes since it was last called, and repeat writes a key whether or not it has changed.
+	save()
+	repeat(i int)
 	load(from source) error
 }
 
 // Partitioned is a table with a part for each partition of the keys.
 type Partitioned[P partition] struct {
-	place  Place
-	coders coders
-	homes  []int
-	parts  []P // nil where another node is at home
-	local  []P
+	place Place
+	homes []int
+	parts []P // nil where another node is at home
+	local []P
 }
 
-func openParts[P partition](ctx context.Context, place Place, c coders, sections []journal.Section, create func() P) (Table, error) {
+func openParts[P partition](ctx context.Context, place Place, c coders, stored Stored, create func(*writer) P) (Table, error) {
 	env := place.Env
-	t := &Partitioned[P]{place: place, coders: c, homes: env.Spread(env.Parts()), parts: make([]P, env.Parts())}
+	t := &Partitioned[P]{place: place, homes: env.Spread(env.Parts()), parts: make([]P, env.Parts())}
 	for p, home := range t.homes {
 		if env.Here(home) {
-			t.parts[p] = create()
+			out := &writer{coders: c}
+			out.from, out.to = keygroup.Range(p, len(t.parts))
+			t.parts[p] = create(out)
 			t.local = append(t.local, t.parts[p])
 		}
 	}
-	if len(sections) == 0 {
+	if stored.Chain == nil {
 		return t, nil
 	}
 	return t, env.Each(ctx, place.Op, t.homes, func(_ *engine.Task, p int) error {
 		from, to := keygroup.Range(p, len(t.parts))
-		return t.parts[p].load(source{c, sections, from, to})
+		return t.parts[p].load(source{ctx, c, stored, from, to})
 	})
 }
 
@@ -66,63 +66,37 @@ func (t *Partitioned[P]) Len() (n int) {
 	return n
 }
 
+// Tidy implements [Table].
+func (t *Partitioned[P]) Tidy() {
+	for _, part := range t.local {
+		part.keys().shrink()
+	}
+}
+
 // Encode implements [Table].
-func (t *Partitioned[P]) Encode(ctx context.Context, full bool) ([]journal.Section, error) {
-	if !full && !slices.ContainsFunc(t.local, P.changed) {
-		return nil, nil
+func (t *Partitioned[P]) Encode(ctx context.Context, step messages.Rewrite) (all Changes, err error) {
+	if step.To == 0 && !slices.ContainsFunc(t.local, P.changed) {
+		for _, part := range t.local {
+			all.Live += part.keys().out.live
+		}
+		return all, nil
 	}
-	sections := make([][]journal.Section, len(t.homes))
-	err := t.place.Env.Each(ctx, t.place.Op, t.homes, func(_ *engine.Task, p int) error {
-		w := &writer{coders: t.coders}
-		w.from, w.to = keygroup.Range(p, len(t.homes))
-		t.parts[p].encode(w, full)
-		sections[p] = w.sections
-		return w.err
+	changes := make([]Changes, len(t.homes))
+	err = t.place.Env.Each(ctx, t.place.Op, t.homes, func(_ *engine.Task, p int) (err error) {
+		changes[p], err = encode(t.parts[p], step)
+		return err
 	})
-	return slices.Concat(sections...), err
-}
-
-// source is the stored entries of a table, of which a partition wants the key groups in [from, to).
-type source struct {
-	coders
-	sections []journal.Section
-	from, to int
-}
-
-// estimate returns about how many entries the partition has.
-func (s source) estimate() (entries int) {
-	for _, section := range s.sections {
-		if shared := min(section.ToGroup, s.to) - max(section.FromGroup, s.from); shared > 0 {
-			entries += int(int64(section.Entries) * int64(shared) / int64(section.ToGroup-section.FromGroup))
-		}
+	if err != nil {
+		return Changes{}, err
 	}
-	return entries
+	for _, c := range changes {
+		all.Add(c)
+	}
+	return all, nil
 }
 
-// each calls f, in order, with the partition's entries. The stored key has type typ, and begins with the
-// key that decides its group. It is valid during the call. The value of a deletion is nil.
-func (s source) each(key *table.Key, typ *raw.Type, f func(key raw.Ref, value []byte) error) error {
-	decoded := typ.New()
-	for _, section := range s.sections {
-		if section.ToGroup <= s.from || section.FromGroup >= s.to {
-			continue
-		}
-		mixed := section.FromGroup < s.from || section.ToGroup > s.to
-		err := section.Each(func(k, value []byte) error {
-			typ.Zero(decoded)
-			if err := s.key.Decode(k, decoded); err != nil {
-				return fmt.Errorf("a stored key: %w", err)
-			}
-			if mixed {
-				if group := keygroup.Of(key.Stable(decoded)); group < s.from || group >= s.to {
-					return nil
-				}
-			}
-			return f(decoded, value)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+func encode(part partition, step messages.Rewrite) (Changes, error) {
+	part.keys().eachToRewrite(step, part.repeat)
+	part.save()
+	return part.keys().out.changes()
 }

@@ -18,11 +18,13 @@ type SeriesPart struct {
 
 	storedKey   *raw.Type
 	at, ordinal raw.Field // of storedKey
+	spareKey    raw.Ref   // scratch space
 }
 
 type itemHead struct {
 	at      int64
 	ordinal int32 // tells apart the items of one key and time
+	weight  weight
 	flags   flags
 }
 
@@ -32,11 +34,11 @@ func itemKeyOf(key *raw.Type) *raw.Type {
 		raw.Field{Name: "Seq", Type: raw.TypeFor[int32]()})
 }
 
-func newSeriesPart(s Spec, durable bool) *SeriesPart {
+func newSeriesPart(s Spec, out *writer, durable bool) *SeriesPart {
 	item, storedKey := raw.PairOf(raw.TypeFor[itemHead](), s.Value), itemKeyOf(s.Key.Type)
 	return &SeriesPart{
-		Keys: newKeys(s.Key, raw.TypeFor[raw.Slice](), durable), item: item, value: item.Field("Value"),
-		storedKey: storedKey, at: storedKey.Field("At"), ordinal: storedKey.Field("Seq"),
+		Keys: newKeys(s.Key, raw.TypeFor[raw.Slice](), out, durable), item: item, value: item.Field("Value"),
+		storedKey: storedKey, at: storedKey.Field("At"), ordinal: storedKey.Field("Seq"), spareKey: storedKey.New(),
 	}
 }
 
@@ -154,6 +156,7 @@ func (p *SeriesPart) forget(i, from, to int) {
 	for j := from; j < to && p.durable; j++ {
 		if head := items.head(j); head.flags&stored != 0 {
 			p.setStoredKey(p.storedKey.Push(&p.deleted), i, head)
+			p.out.reweigh(&head.weight, nil, nil)
 		}
 	}
 }
@@ -188,37 +191,50 @@ func (p *SeriesPart) setStoredKey(key raw.Ref, i int, head *itemHead) {
 
 func (p *SeriesPart) changed() bool { return len(p.dirty)+p.deleted.Len > 0 }
 
-// encode writes deletions first, as a deleted item may have come back.
-func (p *SeriesPart) encode(w *writer, full bool) {
-	if !full {
-		w.deleteAll(p.storedKey.Column(p.deleted, 0))
+// save writes deletions first, as a deleted item may have come back.
+func (p *SeriesPart) save() {
+	for n := range p.deleted.Len {
+		key := p.storedKey.At(p.deleted, n)
+		p.out.delete(p.key.Stable(key), key)
 	}
 	p.deleted = raw.Slice{}
-	key := p.storedKey.New()
-	p.eachUnsaved(full, func(i int) {
-		items := p.Items(i)
+	p.eachDirty(func(i int) {
+		items, hash := p.Items(i), p.key.Stable(p.Key(i))
 		for j := range items.Len() {
-			if head := items.head(j); full || head.flags&dirty != 0 {
+			if head := items.head(j); head.flags&dirty != 0 {
 				head.flags = stored
-				p.setStoredKey(key, i, head)
-				w.put(key, items.Value(j))
+				p.setStoredKey(p.spareKey, i, head)
+				p.out.put(hash, p.spareKey, items.Value(j), &head.weight)
 			}
 		}
 	})
 }
 
+// repeat writes the items of key i again, but for those that save is about to write.
+func (p *SeriesPart) repeat(i int) {
+	items, hash := p.Items(i), p.key.Stable(p.Key(i))
+	for j := range items.Len() {
+		if head := items.head(j); head.flags&dirty == 0 {
+			p.setStoredKey(p.spareKey, i, head)
+			p.out.repeat(hash, p.spareKey, items.Value(j))
+		}
+	}
+}
+
 func (p *SeriesPart) load(from source) error {
-	return from.each(p.key, p.storedKey, func(key raw.Ref, value []byte) error {
+	return from.each(p.key, p.storedKey, func(key raw.Ref, storedKey, value []byte) error {
 		head := itemHead{at: *raw.At[int64](p.at.In(key)), ordinal: *raw.At[int32](p.ordinal.In(key)), flags: stored}
 		i, _ := p.Insert(key)
 		j := p.Items(i).place(head)
-		if items := p.Items(i); j < items.Len() && *items.head(j) == head {
+		if items := p.Items(i); j < items.Len() && items.At(j) == head.at && items.head(j).ordinal == head.ordinal {
+			p.out.reweigh(&items.head(j).weight, nil, nil)
 			p.drop(i, j, j+1)
 		}
 		if value == nil {
 			p.Expire(i, 0)
 			return nil
 		}
+		p.out.reweigh(&head.weight, storedKey, value)
 		p.insert(i, j, head)
 		return from.value.Decode(value, p.Items(i).Value(j))
 	})

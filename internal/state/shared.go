@@ -6,20 +6,20 @@ import (
 	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/engine/table"
-	"github.com/millrace/millrace/internal/journal"
+	"github.com/millrace/millrace/messages"
 )
 
 // Shared is a map of which every node loads a whole copy, and the leader's is stored. It suits what
 // all nodes work out alike, such as source positions, and what only the leader needs.
 type Shared struct {
 	*Part
-	coders coders
-	notes  bool
+	notes bool
 }
 
-func openShared(s Spec, place Place, c coders, sections []journal.Section) (Table, error) {
-	t := &Shared{Part: newPart(s, place.Durable && place.Env.Self() == 0), coders: c, notes: s.Shape == NotesShape}
-	return t, t.load(source{c, sections, 0, keygroup.Count})
+func openShared(s Spec, place Place, from source) (Table, error) {
+	out := &writer{coders: from.coders, to: keygroup.Count}
+	t := &Shared{Part: newPart(s, out, place.Durable && place.Env.Self() == 0), notes: s.Shape == NotesShape}
+	return t, t.load(from)
 }
 
 // Len implements [Table].
@@ -30,14 +30,15 @@ func (s *Shared) Len() int {
 	return s.Part.Len()
 }
 
+// Tidy implements [Table]. The keys of a shared table keep their indexes from batch to batch.
+func (s *Shared) Tidy() {}
+
 // Encode implements [Table].
-func (s *Shared) Encode(_ context.Context, full bool) ([]journal.Section, error) {
-	if !s.durable || !full && !s.changed() {
-		return nil, nil
+func (s *Shared) Encode(_ context.Context, step messages.Rewrite) (Changes, error) {
+	if !s.durable {
+		return Changes{}, nil
 	}
-	w := &writer{coders: s.coders, to: keygroup.Count}
-	s.encode(w, full)
-	return w.sections, w.err
+	return encode(s.Part, step)
 }
 
 var stringKey = table.KeyFor[string]()

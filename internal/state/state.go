@@ -12,9 +12,11 @@ import (
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/codec"
+	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/engine/table"
 	"github.com/millrace/millrace/internal/journal"
+	"github.com/millrace/millrace/messages"
 )
 
 // Shape says how a table is laid out, and which type it has once it is open.
@@ -47,14 +49,30 @@ type Place struct {
 
 // Table is one part of an operator's state. Its methods are not called while a batch runs.
 type Table interface {
-	// Encode returns this node's changes since the last call, or with full all that it holds.
-	Encode(ctx context.Context, full bool) ([]journal.Section, error)
+	// Encode returns this node's changes since the last call, and the entries of one step of a rewrite.
+	Encode(ctx context.Context, step messages.Rewrite) (Changes, error)
+	// Tidy is called after each batch, and may give keys other indexes.
+	Tidy()
 	// Len returns how many of the user's keys or records it holds on this node.
 	Len() int
 }
 
-// Open returns a table with this node's share of sections, which come oldest first.
-func (s Spec) Open(ctx context.Context, place Place, sections []journal.Section) (Table, error) {
+// Changes is what tables have for a checkpoint.
+type Changes struct {
+	Sections []journal.Section
+	// Changed is how many of their bytes are changes, and Live about how many all entries would take.
+	Changed, Live int64
+}
+
+// Add adds the changes of another table or partition.
+func (c *Changes) Add(more Changes) {
+	c.Sections = append(c.Sections, more.Sections...)
+	c.Changed += more.Changed
+	c.Live += more.Live
+}
+
+// Open returns a table with this node's share of what is stored.
+func (s Spec) Open(ctx context.Context, place Place, stored Stored) (Table, error) {
 	var coders coders
 	if place.Durable && s.Shape != TypeShape {
 		var err error
@@ -62,15 +80,16 @@ func (s Spec) Open(ctx context.Context, place Place, sections []journal.Section)
 			return nil, err
 		}
 	}
+	whole := source{ctx, coders, stored, 0, keygroup.Count}
 	switch s.Shape {
 	case KeyedShape:
-		return openParts(ctx, place, coders, sections, func() *Part { return newPart(s, place.Durable) })
+		return openParts(ctx, place, coders, stored, func(out *writer) *Part { return newPart(s, out, place.Durable) })
 	case SeriesShape:
-		return openParts(ctx, place, coders, sections, func() *SeriesPart { return newSeriesPart(s, place.Durable) })
+		return openParts(ctx, place, coders, stored, func(out *writer) *SeriesPart { return newSeriesPart(s, out, place.Durable) })
 	case SharedShape, NotesShape:
-		return openShared(s, place, coders, sections)
+		return openShared(s, place, whole)
 	case PanesShape:
-		return openPanes(s, place, coders, sections)
+		return openPanes(s, place, whole)
 	}
 	return noEntries{}, nil
 }
@@ -113,5 +132,6 @@ func (s Spec) coders() (c coders, err error) {
 
 type noEntries struct{}
 
-func (noEntries) Encode(context.Context, bool) ([]journal.Section, error) { return nil, nil }
-func (noEntries) Len() int                                                { return 0 }
+func (noEntries) Encode(context.Context, messages.Rewrite) (Changes, error) { return Changes{}, nil }
+func (noEntries) Tidy()                                                     {}
+func (noEntries) Len() int                                                  { return 0 }

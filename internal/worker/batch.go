@@ -148,6 +148,9 @@ func (w *Worker) ClearMetadata(context.Context, messages.Time) (actors.Outlook, 
 		}
 		r.ports = nil
 		r.countRejects()
+		for _, table := range r.Context.Tables {
+			table.Tidy()
+		}
 		r.measure()
 	}
 	for _, block := range b.Batch.Blocks {

@@ -3,23 +3,13 @@ package worker
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/journal"
 	"github.com/millrace/millrace/internal/state"
 	"github.com/millrace/millrace/messages"
-)
-
-const (
-	// concurrentReads is how many state files a restore reads at a time.
-	concurrentReads = 8
-	// loadCost is a guess at how much longer a byte of state takes to load than to read.
-	loadCost = 3
 )
 
 // relayOut makes the operators afresh for another layout. The generator has seen to it that the
@@ -43,15 +33,24 @@ func (w *Worker) unreadable(err error) error {
 // restore makes every operator from files, but for the connectors that are open.
 func (w *Worker) restore(ctx context.Context, layout messages.Layout, files []journal.StateFile, report func(fraction float64)) error {
 	w.Env.Layout = engine.Layout(layout)
-	var total int64
-	var done atomic.Int64
-	for _, file := range files {
-		total += (1 + loadCost) * file.Bytes
-	}
-	progress := func(work int64) { report(float64(done.Add(work)) / float64(total)) }
-	byTable, err := w.read(ctx, files, progress)
+	chain, err := journal.OpenChain(ctx, w.Storage, files)
 	if err != nil {
 		return w.unreadable(err)
+	}
+	var total int64
+	var done atomic.Int64
+	loaded := func(bytes int64) { report(min(float64(done.Add(bytes))/float64(max(total, 1)), 1)) }
+	locate := func(v *graph.Vertex, table int) (state.Place, state.Stored) {
+		place := state.Place{Op: v.Op, Env: w.Env, Durable: w.Graph.Durable}
+		if ids := w.Plan.TableIDs(v.Op.Name); ids != nil {
+			return place, state.Stored{Chain: chain, ID: ids[table], Loaded: loaded}
+		}
+		return place, state.Stored{}
+	}
+	for _, v := range w.Graph.Vertices {
+		for i, spec := range v.Tables {
+			total += spec.Share(locate(v, i))
+		}
 	}
 	for _, v := range w.Graph.Vertices {
 		if old := w.operators[v.Index]; old != nil && isConnector(old.Operator) {
@@ -59,17 +58,12 @@ func (w *Worker) restore(ctx context.Context, layout messages.Layout, files []jo
 			continue
 		}
 		err := graph.Guard(v.Op, func() (err error) {
-			tables, ids := map[string]state.Table{}, w.Plan.TableIDs(v.Op.Name)
+			tables := map[string]state.Table{}
 			for i, spec := range v.Tables {
-				var sections []journal.Section
-				if ids != nil {
-					sections = byTable[ids[i]]
-				}
-				if tables[spec.Name], err = spec.Open(ctx, state.Place{Op: v.Op, Env: w.Env, Durable: w.Graph.Durable}, sections); err != nil {
+				place, stored := locate(v, i)
+				tables[spec.Name], err = spec.Open(ctx, place, stored)
+				if err != nil {
 					return err
-				}
-				for _, s := range sections {
-					progress(loadCost * int64(len(s.Data)))
 				}
 			}
 			return w.create(ctx, v, tables)
@@ -86,26 +80,6 @@ func isConnector(op graph.Operator) bool {
 	return ok
 }
 
-// read returns the sections of each table, oldest first.
-func (w *Worker) read(ctx context.Context, files []journal.StateFile, progress func(bytes int64)) (map[uint32][]journal.Section, error) {
-	read := make([][]journal.Section, len(files))
-	readers, ctx := errgroup.WithContext(ctx)
-	readers.SetLimit(concurrentReads)
-	for i, file := range files {
-		readers.Go(func() (err error) {
-			read[i], err = journal.ReadState(ctx, w.Storage, file)
-			progress(file.Bytes)
-			return err
-		})
-	}
-	err := readers.Wait()
-	byTable := map[uint32][]journal.Section{}
-	for _, s := range slices.Concat(read...) {
-		byTable[s.Table] = append(byTable[s.Table], s)
-	}
-	return byTable, err
-}
-
 // EncodeState implements [actors.Worker].
 func (w *Worker) EncodeState(ctx context.Context, request messages.EncodeState) error {
 	for _, committer := range w.committers {
@@ -118,15 +92,15 @@ func (w *Worker) EncodeState(ctx context.Context, request messages.EncodeState) 
 		return nil
 	}
 	w.Observer.CheckpointStarted(request.Time)
-	var encoded []journal.Section
+	var encoded state.Changes
 	for _, r := range w.operators {
 		for i, id := range w.Plan.TableIDs(r.Op.Name)[:len(r.Spec.Tables)] {
 			err := graph.Guard(r.Op, func() error {
-				sections, err := r.Context.Tables[r.Spec.Tables[i].Name].Encode(ctx, request.Full)
-				for _, s := range sections {
-					s.Table = id
-					encoded = append(encoded, s)
+				changes, err := r.Context.Tables[r.Spec.Tables[i].Name].Encode(ctx, request.Rewrite)
+				for n := range changes.Sections {
+					changes.Sections[n].Table = id
 				}
+				encoded.Add(changes)
 				return err
 			})
 			if err != nil {
@@ -139,18 +113,23 @@ func (w *Worker) EncodeState(ctx context.Context, request messages.EncodeState) 
 }
 
 // WriteState implements [actors.Worker].
-func (w *Worker) WriteState(ctx context.Context) ([]messages.StateFile, error) {
-	var sections []journal.Section
-	w.locked(func() { sections, w.encoded = w.encoded, nil })
-	if len(sections) == 0 {
-		return nil, nil
-	}
-	file, err := journal.WriteState(ctx, w.Storage, w.Store.Epoch, sections)
+func (w *Worker) WriteState(ctx context.Context) (messages.StateWritten, error) {
+	var encoded state.Changes
+	w.locked(func() { encoded, w.encoded = w.encoded, state.Changes{} })
+	written := messages.StateWritten{Changed: encoded.Changed, Live: encoded.Live}
+	files, err := journal.WriteStateFiles(ctx, w.Storage, w.Store.Epoch, encoded.Sections)
 	if err != nil {
-		return nil, fmt.Errorf("dstream: writing the checkpoint: %w", err)
+		return written, fmt.Errorf("dstream: writing the checkpoint: %w", err)
 	}
-	w.Observer.StateWritten(file.Bytes)
-	return []messages.StateFile{{Name: file.Name, Bytes: file.Bytes}}, nil
+	var bytes int64
+	for _, file := range files {
+		written.Files = append(written.Files, messages.StateFile{Name: file.Name, Bytes: file.Bytes})
+		bytes += file.Bytes
+	}
+	if bytes > 0 {
+		w.Observer.StateWritten(bytes)
+	}
+	return written, nil
 }
 
 // Publishes reports whether Publish can have anything to do.

@@ -18,7 +18,6 @@ import (
 	"github.com/millrace/millrace/internal/engine/headroom"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/intake"
-	"github.com/millrace/millrace/internal/journal"
 	"github.com/millrace/millrace/internal/journal/storage"
 	"github.com/millrace/millrace/internal/state"
 	"github.com/millrace/millrace/messages"
@@ -76,7 +75,7 @@ type Worker struct {
 	retained  atomic.Int64
 	pace      pace
 	batch     *Batch
-	encoded   []journal.Section // set aside for the next checkpoint
+	encoded   state.Changes // set aside for the next checkpoint
 
 	mu         sync.Mutex
 	committers []graph.Committer

@@ -176,3 +176,20 @@ func (m *Map) reindex(n int) {
 		}
 	}
 }
+
+// Slots returns the bound on the entries' numbers.
+func (m *Map) Slots() int { return len(m.hashes) }
+
+// Has reports whether there is an entry with the number i, which is below Slots.
+func (m *Map) Has(i int) bool { return m.hashes[i] != 0 }
+
+// Compact gives back the memory of deleted entries. The others are numbered from 0, in the order that they had.
+func (m *Map) Compact() {
+	entries, hashes := m.entry.Make(m.Len()).Emptied(), make([]uint32, 0, m.Len())
+	for i := range m.All() {
+		m.entry.Move(m.entry.Push(&entries), m.Key(i))
+		hashes = append(hashes, m.hashes[i])
+	}
+	m.entries, m.hashes, m.free, m.index = entries, hashes, nil, newIndex(len(hashes))
+	m.reindex(len(hashes))
+}

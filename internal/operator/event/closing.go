@@ -113,7 +113,7 @@ func (w *windowPart) show(i, j int, closed bool, out *engine.Emitter) {
 func (w *windowPart) settleSliding(i int, changes []change, mark int64, out *engine.Emitter) (done int, next int64) {
 	closed := w.owner.closed
 	if len(changes) > 0 && w.firstStart(changes[0].at)+w.size <= closed {
-		w.dropSums(i)
+		*w.sums.At(i) = nil
 		w.showSliding(i, changes, closed-w.allowed, closed, true, out)
 	}
 	done, next = w.closeSliding(i, closed, mark, out)
@@ -121,13 +121,6 @@ func (w *windowPart) settleSliding(i int, changes []change, mark int64, out *eng
 		w.showSliding(i, changes, mark, watermark.Forever, false, out)
 	}
 	return done, next
-}
-
-// dropSums forgets the running sums of key i.
-func (w *windowPart) dropSums(i int) {
-	if i < len(w.sums) {
-		w.sums[i] = nil
-	}
 }
 
 // closeSliding closes the windows of key i that end by mark. Those that end by closed are out already.
@@ -138,7 +131,6 @@ func (w *windowPart) closeSliding(i int, closed, mark int64, out *engine.Emitter
 			done++
 		}
 		if done == panes.Len() {
-			w.dropSums(i)
 			return done, state.Never
 		}
 		if panes.At(done) >= start+w.size {
@@ -151,11 +143,11 @@ func (w *windowPart) closeSliding(i int, closed, mark int64, out *engine.Emitter
 		if inside.Len() <= fewPanes {
 			w.sumEach(inside)
 		} else {
-			w.sums = state.Cover(w.sums, i)
-			if w.sums[i] == nil {
-				w.sums[i] = new(runningSums)
+			sums := w.sums.At(i)
+			if *sums == nil {
+				*sums = new(runningSums)
 			}
-			w.sumRunning(w.sums[i], start, inside)
+			w.sumRunning(*sums, start, inside)
 		}
 		w.emit(out, w.held.Key(i), start, start+w.size, w.sum, true)
 	}

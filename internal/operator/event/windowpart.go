@@ -21,7 +21,7 @@ type windowPart struct {
 	index  int               // of the partition
 	held   *state.SeriesPart // of panes
 	agenda *state.Agenda
-	sums   []*runningSums // by key; nil for those with few panes
+	sums   *state.Cache[*runningSums] // nil for the keys with few panes
 
 	// These belong to the running batch.
 	changed    []change // panes whose windows may need a result before they close, or after
@@ -56,6 +56,7 @@ type straggler struct {
 
 func newWindowPart(owner *windower, index int, held *state.SeriesPart) *windowPart {
 	w := &windowPart{folder: owner.aggregation.newFolder(), owner: owner, index: index, held: held}
+	w.sums = state.NewCache[*runningSums](&held.Keys)
 	w.agenda = held.NewAgenda(func(i int) int64 { return held.Items(i).At(0) })
 	return w
 }

@@ -22,8 +22,6 @@ func TestBytesWrittenFollowTheChanges(t *testing.T) {
 	m := newMachine(t)
 	in, out := manyKeys(m.deploy())
 	batch(m, in, every(1, 0, keys)...)
-	m.advance(1) // the first changes were all the state, so this checkpoint is a full one
-	m.awaitCount("state-", 1)
 	m.awaitCount("blocks-", 0)
 	whole, before := m.disk.BytesHeld(), m.disk.BytesWritten()
 	for i := range batches {
@@ -39,14 +37,14 @@ func TestBytesWrittenFollowTheChanges(t *testing.T) {
 
 	m.cutPower()
 	batch(m, in, every(1, 0, keys)...)
-	require.Equal(t, 2*keys+batches*keys/100, out.Batches()[batches+3][0])
+	require.Equal(t, 2*keys+batches*keys/100, out.Batches()[batches+2][0])
 }
 
 func TestDiskUseLevelsOff(t *testing.T) {
 	const batches = 10_000 / thinning
 	m, out := newMachine(t), newTable()
 	words, in := dstream.NewPush[string](m.deploy())
-	// Keys come and go, and are long so that even the thinned test sees several full checkpoints.
+	// Keys come and go, and are long so that even the thinned test sees several rewrites.
 	text(totals(words, dstream.WithStateTimeout(20*time.Second)).Count()).WriteTo(out).Named("totals")
 	text(dstream.Window(words, 10*time.Second, time.Second).Count()).WriteTo(newTable()).Named("window")
 	var bytes, files [2]int64 // the most in each half
