@@ -39,6 +39,9 @@ var ErrSinkMismatch = sink.ErrMismatch
 
 // WriteTo writes each batch that has records to a sink, once, across crashes too if the job has a
 // checkpoint. While the sink fails, the batch waits and input is held back.
+//
+// If a job is behind and would otherwise idle, the next batch is computed while the sink writes. Later
+// outputs and the batch's checkpoint still wait for the write, and the event [BatchCompleted] does not.
 func (s *DStream[T]) WriteTo(to Sink[T]) *Output {
 	return &Output{sink.WriteTo(vertex(s), targetOf(to))}
 }

@@ -157,8 +157,8 @@ func (e *epoch) spawnLeader(env actors.Env, outlooks []actors.Outlook) {
 		e.log.OnSavepoint = e.member.noteSavepoint
 		e.goroutines.Go(e.collect)
 		e.goroutines.Go(e.takeSavepoints)
-	} else if e.worker.Publishes() {
-		writer.Write = func(ctx context.Context, _ messages.Time) error { return e.worker.Publish(ctx) }
+	} else {
+		writer.Write = e.settle
 	}
 	e.link.serve(ownerRole, e.owner)
 	generator.Tracker = e.link.serve(trackerRole, e.spawn(actors.ReceiverTracker(tracker)))
@@ -167,8 +167,19 @@ func (e *epoch) spawnLeader(env actors.Env, outlooks []actors.Outlook) {
 	e.link.serve(generatorRole, e.spawn(actors.JobGenerator(generator)))
 }
 
+// settle stands for the checkpoint of a job that has none.
+func (e *epoch) settle(ctx context.Context, t messages.Time) error {
+	if err := e.worker.AwaitWrite(ctx, t); err != nil {
+		return err
+	}
+	return e.worker.Publish(ctx)
+}
+
 // commit makes the nodes' files the checkpoint, and then publishes what has waited for it.
 func (e *epoch) commit(ctx context.Context, all messages.StateWritten) error {
+	if err := e.worker.AwaitWrite(ctx, all.Time); err != nil {
+		return err
+	}
 	if err := e.log.Advance(ctx, all); err != nil {
 		return fmt.Errorf("dstream: writing the checkpoint: %w", err)
 	}

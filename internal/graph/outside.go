@@ -49,6 +49,18 @@ type Outside struct {
 	Sleep func(ctx context.Context, d time.Duration) error
 	// Retry calls try until it succeeds, fails for good or ctx ends, and reports each failure.
 	Retry func(ctx context.Context, try func(tries int) error) error
+	Lane  Lane
+}
+
+// Lane keeps the writes of all outputs in order, while one may go on beside the next batch. It is for the
+// job of an output whose spec says Overlaps.
+type Lane interface {
+	// Clear waits for the write that has been left running, and returns its error. Call it before any effect.
+	Clear(ctx context.Context) error
+	// WorthLeaving reports whether to leave running a write that is likely to take so long.
+	WorthLeaving(write time.Duration) bool
+	// Leave starts a write, which the batch's checkpoint will wait for. The write must not touch any table.
+	Leave(write func(context.Context) error)
 }
 
 // Guard calls f, and puts the operator's name and line on its error or panic.

@@ -42,6 +42,8 @@ type Spec struct {
 	Note any
 	// Output says that it runs for its own sake.
 	Output bool
+	// Overlaps says that an output keeps its own place in the [Lane]. Any other's job begins once that is clear.
+	Overlaps bool
 	// EveryBatch has it built between its steps too, and then with no Inputs.
 	EveryBatch bool
 	Source     *Source // set if a Receiver actor feeds it

@@ -68,3 +68,12 @@ func (p *Pacer) moveReach(lap Lap) (stuck bool) {
 	p.budget.reach.Refill(p.reach-before, Unlimited)
 	return p.budget.outOfReach.Swap(false) && p.reach <= before
 }
+
+// WorthOverlapping reports whether a sink's write should go on beside the next batch. It is given how long
+// this batch has computed, how long the write is likely to take, and the time left until the next tick.
+//
+// That gains nothing if the write will end in time or is very short. If it is most of the batch, the
+// next one would only take its input earlier and then wait, which makes results later.
+func WorthOverlapping(compute, write, left time.Duration) bool {
+	return write > max(left, 0) && write >= compute/20 && compute >= write/2
+}

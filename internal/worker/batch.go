@@ -19,6 +19,7 @@ type Batch struct {
 
 	moment  graph.Moment
 	started time.Time
+	blocked time.Duration // by the write of an earlier output
 	built   []*running
 	jobs    []job
 }
@@ -121,6 +122,11 @@ func (w *Worker) RunTask(ctx context.Context, task messages.RunTask) error {
 		return fmt.Errorf("dstream: job %d of batch %d was never generated", task.Job.Index, task.Time)
 	}
 	j := b.jobs[task.Job.Index]
+	if j.vertex != nil && !j.vertex.Overlaps {
+		if err := (lane{Worker: w}).Clear(ctx); err != nil {
+			return err
+		}
+	}
 	return w.take(j.vertex, true, func() error { return j.run(ctx) })
 }
 

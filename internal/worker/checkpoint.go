@@ -132,9 +132,6 @@ func (w *Worker) WriteState(ctx context.Context) (messages.StateWritten, error) 
 	return written, nil
 }
 
-// Publishes reports whether Publish can have anything to do.
-func (w *Worker) Publishes() bool { return len(w.publishers) > 0 }
-
 // Publish has the operators do what has waited for the latest checkpoint, which is now durable.
 func (w *Worker) Publish(ctx context.Context) error {
 	for _, r := range w.publishers {

@@ -43,6 +43,7 @@ func (w *Worker) Open(epoch int64) (map[int]actors.Source, error) {
 		outside := graph.Outside{
 			Lifetime: w.Lifetime, Go: w.Go, Plan: w.Plan, Epoch: epoch, Now: w.Clock.Now, Sleep: w.Sleep, Answers: journal.NewAnswers(w.Storage),
 			Retry: func(ctx context.Context, try func(int) error) error { return w.retry(ctx, r, try) },
+			Lane:  lane{w, r.Vertex},
 		}
 		if err := graph.Guard(r.Op, func() error { return connector.Open(outside) }); err != nil {
 			return nil, err
@@ -105,6 +106,9 @@ func (w *Worker) Down(d time.Duration) (op *engine.Op, failure error) {
 // With sourcesFirst it is the other way round.
 func (w *Worker) Busy(sourcesFirst bool) []*engine.Op {
 	batch := w.Env.Activity.Running()
+	if v := w.writing(); v != nil && len(batch) == 0 {
+		batch = []*engine.Op{v.Op}
+	}
 	var sources []*engine.Op
 	w.locked(func() {
 		if len(batch) == 0 && w.step != nil {

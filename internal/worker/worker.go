@@ -75,7 +75,8 @@ type Worker struct {
 	retained  atomic.Int64
 	pace      pace
 	batch     *Batch
-	encoded   state.Changes // set aside for the next checkpoint
+	trailing  atomic.Pointer[trailing] // the latest
+	encoded   state.Changes            // set aside for the next checkpoint
 
 	mu         sync.Mutex
 	committers []graph.Committer

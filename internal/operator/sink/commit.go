@@ -42,7 +42,7 @@ type Target struct {
 // WriteTo writes each batch that has records to a target, once.
 func WriteTo(in *graph.Vertex, target Target) *graph.Vertex {
 	spec := graph.Spec{
-		Kind: "WriteTo", Output: true, Inputs: []graph.Edge{{From: in, Mode: graph.Gather}},
+		Kind: "WriteTo", Output: true, Overlaps: true, Inputs: []graph.Edge{{From: in, Mode: graph.Gather}},
 		Tables: []state.Spec{state.NotesSpec(graph.LedgerTable, raw.TypeFor[graph.Time]())},
 	}
 	spec.Tolerance.Able = target.CheckRows != nil
@@ -75,14 +75,20 @@ type writer struct {
 	letters *writer // of the dead letters; nil for none
 	suffix  string  // of the output's name and the ledger's keys
 
-	built     bool
-	recovered bool // last is what the sink holds
+	built bool
+	// The rest belongs to the write that is under way, which may outlast its batch.
+	known     graph.Time // the last batch known to be in the sink, if wrote; the ledger gets it from here
+	wrote     bool
+	inherited bool          // only a job before a restore has seen that
+	took      time.Duration // of the latest Write that succeeded
+	recovered bool          // last is what the sink holds
 	last      Commit
 	unsettled []graph.Time // the batches that may be in the sink though the ledger does not say so
 }
 
 func (w *writer) Open(outside graph.Outside) error {
 	w.outside = outside
+	w.known, w.wrote, w.inherited = w.recall()
 	for _, b := range outside.Plan.Batches {
 		w.unsettled = append(w.unsettled, b.Time)
 	}
@@ -106,7 +112,7 @@ func (w *writer) Build(b *graph.Batch) (*engine.Data, error) {
 			if w.Env.Self() != 0 {
 				return nil
 			}
-			if err := w.deliver(ctx, b.Moment, nil, raw.Slice{}); err != nil {
+			if err := w.dispatch(ctx, b.Moment, nil, raw.Slice{}); err != nil {
 				return w.Op.Errorf("%w", err)
 			}
 			return nil
@@ -117,7 +123,7 @@ func (w *writer) Build(b *graph.Batch) (*engine.Data, error) {
 		if err != nil || w.Env.Self() != 0 {
 			return err
 		}
-		return w.deliver(ctx, b.Moment, b.Inputs[0], rows)
+		return w.dispatch(ctx, b.Moment, b.Inputs[0], rows)
 	}
 	return nil, nil
 }
@@ -161,11 +167,12 @@ func (w *writer) try(ctx context.Context, at graph.Moment, rows raw.Slice) (err 
 	}
 	c := w.commit(at)
 	w.recovered, w.unsettled = false, []graph.Time{at.Time}
+	start := w.outside.Now()
 	err = marking(w.Op, func() error { return w.target.Write(ctx, c, rows) })
 	if err != nil {
 		return err
 	}
-	w.recovered, w.last = true, c
+	w.recovered, w.last, w.took = true, c, w.outside.Now().Sub(start)
 	w.note()
 	return nil
 }
@@ -175,17 +182,15 @@ func (w *writer) ours() bool {
 	return w.outside.Plan.Manifest.Shares(w.last.Job, graph.Time(w.last.Time.UnixMilli()))
 }
 
-// note enters the sink's last commit in the ledger, if it is this job's.
+// note takes the sink's last commit as known, if it is this job's.
 func (w *writer) note() {
-	job := w.outside.Plan.Manifest.Job + w.suffix
-	stored := graph.Time(w.last.Time.UnixMilli())
-	if known, _ := w.ledger.Get(job); w.ours() && known != stored {
-		w.ledger.Set(job, stored)
+	if w.ours() {
+		w.known, w.wrote, w.inherited = graph.Time(w.last.Time.UnixMilli()), true, false
 	}
 }
 
-// known returns the last batch that the ledger has. It is inherited if only a job before a restore has seen it.
-func (w *writer) known() (batch graph.Time, wrote, inherited bool) {
+// recall returns the last batch that the ledger has. It is inherited if only a job before a restore has seen it.
+func (w *writer) recall() (batch graph.Time, wrote, inherited bool) {
 	manifest := &w.outside.Plan.Manifest
 	batch, wrote = w.ledger.Get(manifest.Job + w.suffix)
 	if wrote {
@@ -204,7 +209,7 @@ func (w *writer) known() (batch graph.Time, wrote, inherited bool) {
 // leaves nothing to go on from, so any job may follow it.
 func (w *writer) check() error {
 	manifest := &w.outside.Plan.Manifest
-	known, wrote, inherited := w.known()
+	known, wrote, inherited := w.known, w.wrote, w.inherited
 	empty := w.last.Job == "" || strings.HasPrefix(w.last.Job, graph.TransientJob)
 	switch stored, ours := graph.Time(w.last.Time.UnixMilli()), w.ours(); {
 	case inherited && empty:

@@ -38,7 +38,8 @@ func marking(op *engine.Op, write func() error) (err error) {
 	return write()
 }
 
-// deliver writes a batch, and deals with the rows that the sink refuses as the output's policy says. rows are the records of in.
+// deliver writes a batch, and deals with the rows that the sink refuses as the output's policy says. rows are the
+// records of in, which is nil if the batch has ended meanwhile.
 //
 // Dead letters are committed before the other rows. A replay of a batch that the sink has could not find them again.
 func (w *writer) deliver(ctx context.Context, at graph.Moment, in *engine.Data, rows raw.Slice) error {
@@ -56,9 +57,14 @@ func (w *writer) deliver(ctx context.Context, at graph.Moment, in *engine.Data, 
 	if err != nil {
 		return err
 	}
+	typ := w.Inputs[0].From.Type
 	if w.letters == nil && w.Tolerance.Policy == graph.Fail {
 		first := indexes[0]
-		return refusal(refused, engine.Describe(in.Type, in.Type.At(rows, first), engine.Positions(ctx, w.Op, in, rows)(first)), first, failure)
+		position := engine.Trace{}.Of(typ, typ.At(rows, first))
+		if in != nil {
+			position = engine.Positions(ctx, w.Op, in, rows)(first)
+		}
+		return refusal(refused, engine.Describe(typ, typ.At(rows, first), position), first, failure)
 	}
 	if w.letters != nil {
 		letter, position := w.target.Letters.Type, engine.Positions(ctx, w.Op, in, rows)
@@ -70,7 +76,7 @@ func (w *writer) deliver(ctx context.Context, at graph.Moment, in *engine.Data, 
 			return fmt.Errorf("writing its dead letters: %w", err)
 		}
 	}
-	if err := w.write(ctx, at, without(in.Type, rows, indexes)); err != nil {
+	if err := w.write(ctx, at, without(typ, rows, indexes)); err != nil {
 		return err
 	}
 	setAside(w.Context, refused, indexes[0])

@@ -201,7 +201,9 @@ func (p *process) emit(ctx context.Context, feed program.Feed, partition string,
 
 // Reread implements [program.Outside].
 func (p *process) Reread(ctx context.Context, partition string, from, to int) ([]row, error) {
-	return p.world.input.span(partition, from, to), p.call(ctx, "source", "Reread", 0, func() error { return nil })
+	// A batch that reads for about as long as its sink writes is one that leaves the write running.
+	takes := p.world.forecast().sinkLatency
+	return p.world.input.span(partition, from, to), p.call(ctx, "source", "Reread", takes, func() error { return nil })
 }
 
 func (in *input) span(partition string, from, to int) []row {
