@@ -5,6 +5,8 @@ package main
 import (
 	"net"
 	"time"
+
+	"github.com/millrace/millrace/bench/internal/process"
 )
 
 const (
@@ -67,7 +69,7 @@ func measureWire(c *corpus) result {
 
 // measureSink has step take from the corpus for d, and returns the rate.
 func measureSink(name string, c *corpus, d time.Duration, step func(*cursor) error) result {
-	input, cpuBefore, start := cursor{corpus: c}, harnessCPU(), time.Now()
+	input, cpuBefore, start := cursor{corpus: c}, process.OwnCPU(), time.Now()
 	for time.Since(start) < d {
 		if err := step(&input); err != nil {
 			return result{Engine: name, Error: err.Error()}
@@ -80,6 +82,6 @@ func measureSink(name string, c *corpus, d time.Duration, step func(*cursor) err
 		Seconds:      seconds,
 		WordsPerSec:  float64(input.sent.words) / seconds,
 		MBPerSec:     float64(input.sent.bytes) / 1e6 / seconds,
-		HarnessCores: (harnessCPU() - cpuBefore).Seconds() / seconds,
+		HarnessCores: (process.OwnCPU() - cpuBefore).Seconds() / seconds,
 	}
 }

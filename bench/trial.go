@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/millrace/millrace/bench/internal/process"
 )
 
 const loopback = "127.0.0.1"
@@ -30,7 +32,7 @@ type trial struct {
 	ctx     context.Context // ends on an interrupt, or when the engine's stdout does
 	cfg     config
 	engine  engine
-	proc    *process
+	proc    *process.Process
 	conn    net.Conn
 	input   cursor
 	markers []marker
@@ -64,14 +66,14 @@ func (t *trial) run() (result, error) {
 	}
 	defer listener.Close()
 
-	t.proc, err = startProcess(t.engine.Command,
+	t.proc, err = process.Start(t.engine.Command,
 		[]string{loopback, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)},
 		[]string{fmt.Sprint("BATCH_MS=", t.cfg.Batch.Milliseconds()), "TMPDIR=" + scratch})
 	if err != nil {
 		return result{}, err
 	}
 	defer func() {
-		t.proc.kill()
+		t.proc.Kill()
 		if t.conn != nil {
 			t.conn.Close()
 		}
@@ -79,7 +81,7 @@ func (t *trial) run() (result, error) {
 	var cancel context.CancelCauseFunc
 	t.ctx, cancel = context.WithCancelCause(t.ctx)
 	go func() {
-		cancel(cmp.Or(t.output.consume(valveReader{t.proc.stdout, &t.valve}), errors.New("the engine exited or closed its stdout")))
+		cancel(cmp.Or(t.output.consume(valveReader{t.proc.Stdout, &t.valve}), errors.New("the engine exited or closed its stdout")))
 	}()
 
 	_ = listener.SetDeadline(time.Now().Add(t.cfg.Timeout)) // if this fails, so does Accept
@@ -107,15 +109,15 @@ func (t *trial) measure() (result, error) {
 	}
 
 	warm, warmMarkers := t.input.sent, len(t.markers)
-	before, harnessBefore, start := t.proc.usage(), harnessCPU(), time.Now()
+	before, harnessBefore, start := t.proc.Usage(), process.OwnCPU(), time.Now()
 	if err := load(t, t.cfg.Duration); err != nil {
 		return result{}, err
 	}
-	harness, after, counted := harnessCPU()-harnessBefore, t.proc.usage(), t.output.snapshot()
+	harness, after, counted := process.OwnCPU()-harnessBefore, t.proc.Usage(), t.output.snapshot()
 
 	seconds := counted.last.Sub(start).Seconds()
 	words := t.input.sent.words - warm.words
-	cpu := (after.cpu - before.cpu).Seconds()
+	cpu := (after.CPU - before.CPU).Seconds()
 	r := result{
 		Engine:          t.engine.Name,
 		Words:           words,
@@ -125,8 +127,8 @@ func (t *trial) measure() (result, error) {
 		CPUPer100MWords: cpu * 1e8 / float64(max(words, 1)),
 		Cores:           cpu / seconds,
 		HarnessCores:    harness.Seconds() / seconds,
-		PeakRSSMB:       float64(after.peakRSS) / 1e6,
-		FirstResultSec:  counted.first.Sub(t.proc.started).Seconds(),
+		PeakRSSMB:       float64(after.PeakRSS) / 1e6,
+		FirstResultSec:  counted.first.Sub(t.proc.Started).Seconds(),
 		Latency:         t.latency(t.markers[warmMarkers:]),
 	}
 

@@ -1,13 +1,13 @@
 #!/bin/sh
 # Builds the peers and writes one launcher per peer into OUT_DIR.
 #
-#   SPARK_JARS=DIR FLINK_JARS=DIR peers/build.sh OUT_DIR
+#   SPARK_JARS=DIR FLINK_JARS=DIR FLINK_KAFKA_JARS=DIR STREAMS_JARS=DIR peers/build.sh OUT_DIR
 #
-# The Spark or Flink peers are left out if their variable is not set.
+# The peers that need a directory of jars are left out if its variable is not set.
 set -eu
 
 if [ $# -ne 1 ]; then
-	echo "usage: [SPARK_JARS=DIR] [FLINK_JARS=DIR] $0 OUT_DIR" >&2
+	echo "usage: [SPARK_JARS=DIR] [FLINK_JARS=DIR] [FLINK_KAFKA_JARS=DIR] [STREAMS_JARS=DIR] $0 OUT_DIR" >&2
 	exit 2
 fi
 src=$(cd "$(dirname "$0")" && pwd)
@@ -64,4 +64,17 @@ if [ -n "${FLINK_JARS:-}" ]; then
 	jvm_launcher flink "" "$lib/flink:$jars" FlinkWordCount
 	jvm_launcher flink-preagg PREAGG=1 "$lib/flink:$jars" FlinkWordCount
 	jvm_launcher flink-nexmark "" "$lib/flink:$jars" FlinkNexmark
+fi
+
+if [ -n "${FLINK_JARS:-}" ] && [ -n "${FLINK_KAFKA_JARS:-}" ]; then
+	jars="$lib/flink:$jars:$(cd "$FLINK_KAFKA_JARS" && pwd)/*"
+	javac -nowarn -proc:none -cp "$jars" -d "$lib/flink" "$src"/adcampaign/AdEvent.java "$src"/adcampaign/FlinkAdCampaign.java
+	jvm_launcher flink-adcampaign "" "$jars" FlinkAdCampaign
+fi
+
+if [ -n "${STREAMS_JARS:-}" ]; then
+	jars="$(cd "$STREAMS_JARS" && pwd)/*"
+	mkdir -p "$lib/streams"
+	javac -nowarn -proc:none -cp "$jars" -d "$lib/streams" "$src"/adcampaign/AdEvent.java "$src"/adcampaign/StreamsAdCampaign.java
+	jvm_launcher streams-adcampaign "" "$lib/streams:$jars" "-Dorg.slf4j.simpleLogger.defaultLogLevel=error StreamsAdCampaign"
 fi

@@ -17,13 +17,9 @@ public final class FlinkNexmark {
             System.err.println("usage: flink-nexmark QUERY EVENTS_FILE OUT_DIR CHECKPOINT_DIR");
             System.exit(2);
         }
-        Configuration conf = LocalFlink.configuration();
+        Configuration conf = LocalFlink.checkpointed(Path.of(args[3]));
         conf.setString("pipeline.generic-types", "false"); // fail rather than fall back on Kryo
-        conf.setString("state.backend.type", "hashmap");
-        conf.setString("execution.checkpointing.dir", "file://" + Path.of(args[3]).toAbsolutePath());
-        conf.setString("restart-strategy.type", "none");
-        int partitions = LocalFlink.setting("PARTITIONS", Runtime.getRuntime().availableProcessors());
-        StreamExecutionEnvironment env = StreamExecutionEnvironment.createLocalEnvironment(partitions, conf);
+        StreamExecutionEnvironment env = StreamExecutionEnvironment.createLocalEnvironment(LocalFlink.partitions(), conf);
         env.enableCheckpointing(LocalFlink.setting("CHECKPOINT_MS", 1000));
 
         DataStream<NexmarkSource.Event> events = env.addSource(new NexmarkSource(args[1]));

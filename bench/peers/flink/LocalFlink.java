@@ -1,3 +1,5 @@
+import java.nio.file.Path;
+
 import org.apache.flink.configuration.Configuration;
 
 /** Settings shared by the Flink peers. */
@@ -13,6 +15,20 @@ final class LocalFlink {
         conf.setString("web.cancel.enable", "false");
         conf.setString("pipeline.object-reuse", "true");
         return conf;
+    }
+
+    /** Returns a configuration for a job with checkpoints, whose state is on the heap unless $BACKEND is rocksdb. */
+    static Configuration checkpointed(Path directory) {
+        Configuration conf = configuration();
+        conf.setString("state.backend.type", System.getenv().getOrDefault("BACKEND", "hashmap"));
+        conf.setString("execution.checkpointing.incremental", "true");
+        conf.setString("execution.checkpointing.dir", "file://" + directory.toAbsolutePath());
+        conf.setString("restart-strategy.type", "none");
+        return conf;
+    }
+
+    static int partitions() {
+        return setting("PARTITIONS", Runtime.getRuntime().availableProcessors());
     }
 
     static int setting(String name, int fallback) {
