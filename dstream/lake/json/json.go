@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"reflect"
 	"strings"
 
 	"github.com/segmentio/encoding/json"
@@ -24,20 +25,34 @@ import (
 // those of [dstream.TryMap].
 func Decode[T any](lines *dstream.DStream[string], policy dstream.ErrorPolicy) (*dstream.DStream[T], *dstream.DStream[dstream.Rejected[string]]) {
 	filled := lines.Filter(func(line string) bool { return !isBlank(line) })
-	return dstream.TryMap(filled, func(line string) (row T, err error) {
-		err = parse(line, &row)
-		return row, err
-	}, policy)
+	return dstream.TryMap(filled, parserFor[T](), policy)
 }
 
 // DecodeValues turns the value of each record into a T. The bytes must never change afterwards. An
 // empty value, such as a tombstone of Kafka's, is an error. The policy and the second stream are those
 // of [dstream.TryMap].
 func DecodeValues[T, R any](records *dstream.DStream[R], value func(R) []byte, policy dstream.ErrorPolicy) (*dstream.DStream[T], *dstream.DStream[dstream.Rejected[R]]) {
-	return dstream.TryMap(records, func(record R) (row T, err error) {
-		err = parse(raw.String(value(record)), &row)
-		return row, err
-	}, policy)
+	parser := parserFor[T]()
+	return dstream.TryMap(records, func(record R) (T, error) { return parser(raw.String(value(record))) }, policy)
+}
+
+// parserFor returns the fastest way to turn a text into a T.
+func parserFor[T any]() func(text string) (T, error) {
+	plan := flatFor(reflect.TypeFor[T]())
+	if plan == nil {
+		return parseAny[T]
+	}
+	return func(text string) (row T, _ error) {
+		if plan.decode(raw.Bytes(text), raw.RefOf(&row)) {
+			return row, nil
+		}
+		return parseAny[T](text)
+	}
+}
+
+func parseAny[T any](text string) (row T, err error) {
+	err = parse(text, &row)
+	return row, err
 }
 
 const spaces = " \t\r\n"
@@ -107,22 +122,24 @@ func (format[T]) Assemble(w io.Writer, pieces iter.Seq[[]byte]) error {
 
 func (format[T]) Open(file *lake.File) (lake.Decoder[T], error) {
 	lines, err := lake.Lines().Open(file)
-	return &decoder[T]{lines: lines}, err
+	return &decoder[T]{lines: lines, parser: parserFor[T]()}, err
 }
 
 type decoder[T any] struct {
 	lines  lake.Decoder[string]
+	parser func(string) (T, error)
 	line   string
 	number int
 }
 
-func (d *decoder[T]) Decode(row *T) error {
+func (d *decoder[T]) Decode(row *T) (err error) {
 	for d.line = ""; isBlank(d.line); d.number++ {
 		if err := d.lines.Decode(&d.line); err != nil {
 			return err
 		}
 	}
-	if err := parse(d.line, row); err != nil {
+	*row, err = d.parser(d.line)
+	if err != nil {
 		return &lake.RowError{Line: d.number, Text: d.line, Err: err}
 	}
 	return nil
