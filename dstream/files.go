@@ -14,8 +14,8 @@ import (
 )
 
 // TextFiles returns the lines of the files in dir: those there now, and those that arrive. It reads
-// each file once, whatever its timestamp, and inflates those that end in .gz. It skips subdirectories,
-// and names that start with "." or "_". Lines end as for [SocketText].
+// each file once, whatever its timestamp, and inflates those that are compressed. It skips subdirectories,
+// and names that start with "." or "_". Lines end as for [SocketText]. For logs that rotate, use [TailFiles].
 //
 // Write a file under such a name, or elsewhere, and then rename it. If a file grows all the same, the
 // new lines are read; if a name gets other content, that is read as a new file. A file that cannot be
@@ -41,7 +41,7 @@ func TailFile(c *Context, path string, options ...SourceOption) *DStream[string]
 	return fromFiles(c, "TailFile", path, source, &source.Config, options)
 }
 
-// ReadFile returns the lines of the file at path, inflated if it ends in .gz, as fast as the job takes
+// ReadFile returns the lines of the file at path, inflated if it is compressed, as fast as the job takes
 // them, and then ends the input. With a checkpoint, a restart goes on where the job was. A file that
 // is missing, damaged, or not the one that the checkpoint was reading ends the job with an error.
 func ReadFile(c *Context, path string, options ...SourceOption) *DStream[string] {
@@ -57,6 +57,10 @@ type fileSource interface {
 }
 
 func fromFiles(c *Context, kind, path string, files fileSource, config *filesource.Config, options []SourceOption) *DStream[string] {
+	return fromSource(c, kind, intake.Text(), newFileAdapter(c, path, files, config, options), options)
+}
+
+func newFileAdapter(c *Context, path string, files fileSource, config *filesource.Config, options []SourceOption) fileAdapter {
 	adapter := fileAdapter{files, config, new(atomic.Pointer[source.Feed])}
 	skipped := func(size int64) {
 		if feed := adapter.feed.Load(); feed != nil {
@@ -64,7 +68,7 @@ func fromFiles(c *Context, kind, path string, files fileSource, config *filesour
 		}
 	}
 	*config = filesource.Config{Path: path, Interval: c.builder().Interval, Lines: lines.Options{MaxLine: settingsOf(options).MaxLine, Skipped: skipped}}
-	return fromSource(c, kind, intake.Text(), adapter, options)
+	return adapter
 }
 
 // fileAdapter and fileFeed join the public types to those of filesource, which cannot import them.
