@@ -6,6 +6,7 @@
 package json
 
 import (
+	"cmp"
 	standard "encoding/json"
 	"errors"
 	"fmt"
@@ -66,13 +67,28 @@ func parse(text string, row any) error {
 		return errors.New("json: the value is null")
 	}
 	if hasLongNumber(text) {
-		return standard.Unmarshal(raw.Bytes(text), row)
+		return parseSlowly(text, row)
 	}
 	rest, err := json.Parse(raw.Bytes(text), row, json.DontCopyString)
-	if err == nil && len(rest) > 0 {
+	if err != nil {
+		return cmp.Or(parseSlowly(text, row), err) // the fast parser's messages often miss the cause
+	}
+	if len(rest) > 0 {
 		return fmt.Errorf("json: %.20q follows the value; put each value on a line of its own", rest)
 	}
-	return err
+	return nil
+}
+
+func parseSlowly(text string, row any) error {
+	err := standard.Unmarshal(raw.Bytes(text), row)
+	syntax, ok := errors.AsType[*standard.SyntaxError](err)
+	switch {
+	case !ok:
+		return err
+	case strings.HasPrefix(syntax.Error(), "unexpected end"):
+		return fmt.Errorf("json: %w; put each value whole on one line, with no array around them", err)
+	}
+	return fmt.Errorf("json: %w, at byte %d", err, syntax.Offset)
 }
 
 // hasLongNumber reports whether text has so many digits in a row that an integer might overflow 64 bits,

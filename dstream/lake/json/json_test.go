@@ -55,6 +55,17 @@ func TestParseAgreesWithTheStandardLibrary(t *testing.T) {
 	})
 }
 
+func TestParseNamesTheCause(t *testing.T) {
+	for text, cause := range map[string]string{
+		`[`:                               "with no array around them",
+		`{"id":1,}`:                       "invalid character '}' looking for beginning of object key string, at byte 9",
+		`{"id":"1"}`:                      "cannot unmarshal string into Go struct field event.",
+		`{"time":"2026-01-05 10:00:00Z"}`: `cannot parse " 10:00:00Z" as "T"`,
+	} {
+		require.ErrorContains(t, parse(text, new(event)), cause)
+	}
+}
+
 func TestDecodeFollowsThePolicy(t *testing.T) {
 	p := streamtest.New(time.Second)
 	lines := streamtest.Batches(p, []string{`{"id":1}`, " ", `{"id":2} {"id":3}`, "null"})
