@@ -1,3 +1,5 @@
+//go:build unix
+
 package lake_test
 
 import (
@@ -7,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -20,11 +23,10 @@ import (
 	"github.com/millrace/millrace/internal/testing/laketest"
 )
 
-type visit struct {
-	ID   int64     `parquet:"id"`
-	Time time.Time `parquet:"time,timestamp(microsecond)"`
-	User string    `parquet:"user"`
-	Page string    `parquet:"page"`
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func visitTime(v visit) time.Time { return v.Time }
@@ -38,8 +40,12 @@ func BenchmarkParquet(b *testing.B) {
 		at := time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC).Add(time.Duration(i*1000+random.IntN(1000)) * time.Microsecond)
 		rows[i] = visit{int64(i), at, fmt.Sprint("user-", random.IntN(100_000)), fmt.Sprintf("/shop/item/%d", random.IntN(5000))}
 	}
-	report := func(b *testing.B) { b.ReportMetric(float64(b.Elapsed())/float64(b.N*count), "ns/row") }
+	report := func(b *testing.B, began time.Duration) {
+		b.ReportMetric(float64(b.Elapsed())/float64(b.N*count), "ns/row")
+		b.ReportMetric(float64(cpuTime(b)-began)/float64(b.N*count), "cpu-ns/row")
+	}
 	b.Run("bare", func(b *testing.B) {
+		defer report(b, cpuTime(b))
 		for b.Loop() {
 			file, err := os.Create(filepath.Join(b.TempDir(), "file"))
 			require.NoError(b, err)
@@ -50,9 +56,9 @@ func BenchmarkParquet(b *testing.B) {
 			}
 			require.NoError(b, errors.Join(w.Close(), file.Sync(), file.Close()))
 		}
-		report(b)
 	})
 	b.Run("sink", func(b *testing.B) {
+		defer report(b, cpuTime(b))
 		for b.Loop() {
 			place := lake.Dir(b.TempDir())
 			p := streamtest.New(100*time.Millisecond, dstream.WithWorkers(1), dstream.WithCheckpoint(b.TempDir()))
@@ -68,6 +74,5 @@ func BenchmarkParquet(b *testing.B) {
 			require.NoError(b, errors.Join(p.Advance(len(starts)), p.Close()))
 			require.Len(b, laketest.Sizes(b, place, ""), 1)
 		}
-		report(b)
 	})
 }

@@ -36,6 +36,13 @@ import (
 
 type output = lake.Output[string]
 
+type visit struct {
+	ID   int64     `parquet:"id"`
+	Time time.Time `parquet:"time,timestamp(microsecond)"`
+	User string    `parquet:"user"`
+	Page string    `parquet:"page"`
+}
+
 func memory() memstore.Place { return memstore.Place{Link: memstore.Slow(&memstore.Store{}, 0)} }
 
 func durable(options ...dstream.Option) *streamtest.Pipeline {
