@@ -30,6 +30,7 @@ var rules = map[string]string{
 		"internal/mesh internal/operator internal/state internal/worker",
 
 	"actors/cluster":     "internal/mesh",
+	"dstream/aggregate":  "internal/engine",
 	"dstream/eventtime":  "dstream internal/engine internal/graph internal/operator",
 	"dstream/table":      "dstream dstream/eventtime internal/engine internal/graph internal/operator",
 	"dstream/streamtest": "actors rdd dstream internal/driver internal/graph",
