@@ -98,6 +98,9 @@ func (d *Data) steps() int {
 // InOrder returns d with its partitions in the order of its source.
 func InOrder(op *Op, d *Data) *Data {
 	d.wantOrder()
+	if d.mixed != nil && d.env.Parts() == 1 {
+		d = withoutOrigin(d) // as with more partitions
+	}
 	if d.mixed == nil || d.env.Parts() == 1 {
 		return Summary(d, d.Type, d.scan)
 	}

@@ -206,17 +206,17 @@ func CheckPartitions(n int) error {
 	return nil
 }
 
-// Repartition cuts d into n partitions of equal size, in the same order.
+// Repartition cuts d into n partitions of equal size, in the same order. Records keep their origins.
 func Repartition(op *Op, d *Data, n int) *Data {
 	d, starts := numbered(op, Compact(d))
-	return shuffle(op, d, d.env.Spread(n), func(_ *Task, from int, to []Buffer) func(raw.Slice) {
+	return shuffle(op, d, d.env.Spread(n), func(t *Task, from int, to []Buffer) func(raw.Slice) {
 		next, total := starts[from], starts[len(starts)-1]
 		return func(chunk raw.Slice) {
 			for chunk.Len > 0 {
 				p := next * n / total
 				end := ((p+1)*total + n - 1) / n
 				run := min(end-next, chunk.Len)
-				to[p].Append(Origin{}, d.Type.Cut(chunk, 0, run))
+				to[p].Append(t.Origin, d.Type.Cut(chunk, 0, run))
 				next, chunk = next+run, d.Type.Cut(chunk, run, chunk.Len)
 			}
 		}

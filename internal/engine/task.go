@@ -43,7 +43,7 @@ func (op *Op) Errorf(format string, args ...any) error {
 // Panicked returns the [OpError] of a recovered value. Call it while the stack still stands.
 func (op *Op) Panicked(value any) error { return &OpError{op, fault.Recovered(op.String(), value)} }
 
-// Origin is the source partition that records came from. It is zero after a shuffle.
+// Origin is the source partition that records came from. It is zero after a shuffle by key.
 type Origin struct{ Stream, Partition string }
 
 // Task is the computation of one partition, on one goroutine.

@@ -48,6 +48,7 @@ type parcel struct {
 	From, To int
 	Columns  [][]byte
 	Ranks    []rank
+	Origins  []originRun
 }
 
 // round names an exchange, so that nodes that are out of step do not take each other's records for their own.
@@ -100,7 +101,7 @@ func transfer(ctx context.Context, op *Op, env *Env, cargo Cargo, senders, recei
 				if err != nil {
 					return op.Errorf("%w", err)
 				}
-				packed[from] = append(packed[from], parcel{from, to, data, cell.ranks})
+				packed[from] = append(packed[from], parcel{from, to, data, cell.ranks, cell.origins()})
 				*cell = Buffer{typ: cell.typ}
 			}
 		}
@@ -178,7 +179,7 @@ func unpack(p parcel, columns []column, cell *Buffer) error {
 		return fmt.Errorf("%d ranks for %d records", len(p.Ranks), cell.Len())
 	}
 	cell.ranks = p.Ranks
-	return nil
+	return cell.setOrigins(p.Origins)
 }
 
 func swapParcels(ctx context.Context, op *Op, env *Env, out [][]parcel) (in []parcel, err error) {

@@ -26,6 +26,7 @@ func (b *Builder) Freeze() *Graph {
 	}
 	g := &Graph{Terms: b.Terms, Vertices: prune(b.vertices)}
 	g.makeNamesUnique()
+	g.traceSources()
 	for i, v := range g.Vertices {
 		v.Index = i
 		g.check(v)

@@ -38,6 +38,8 @@ type Spec struct {
 	Sends []engine.Cargo
 	// Ordered says that it needs each key's records in the order of their source, though no edge says so.
 	Ordered bool
+	// Traces says that it needs to know which source each record came from.
+	Traces bool
 	// Note is for the operators that are added after it. The graph does not look at it.
 	Note any
 	// Output says that it runs for its own sake.
@@ -75,6 +77,8 @@ type Edge struct {
 	// Consulted says that the operator only looks things up in From, whose sources therefore have no
 	// say in a later watermark.
 	Consulted bool
+
+	stream string // if set, the only source of its records, which must stay known when they meet others
 }
 
 // Mode says where an operator needs its input. It is all that an operator says about machines.
@@ -100,6 +104,9 @@ func Reading(parents ...*Vertex) []Edge {
 
 // Deliver returns the records of an edge where its operator needs them. It counts them, so that no operator has to.
 func (e Edge) Deliver(op *engine.Op, d *engine.Data) *engine.Data {
+	if e.stream != "" {
+		d = engine.FromStream(d, e.stream)
+	}
 	d = engine.Counted(op, d)
 	if e.Through != nil {
 		d = e.Through(op, d)

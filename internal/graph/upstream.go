@@ -1,5 +1,7 @@
 package graph
 
+import "slices"
+
 // Upstream returns the vertices without inputs from which records reach v.
 func (v *Vertex) Upstream() []*Vertex { return v.roots(true, map[*Vertex]bool{}) }
 
@@ -20,4 +22,25 @@ func (v *Vertex) roots(consulted bool, visited map[*Vertex]bool) (roots []*Verte
 		}
 	}
 	return roots
+}
+
+// traceSources marks the edges on which one source's records meet another's, before an operator that traces them.
+// A record may have no origin there: a queue gives none, and a shuffle drops it.
+func (g *Graph) traceSources() {
+	traced := map[*Vertex]bool{}
+	for _, v := range slices.Backward(g.Vertices) {
+		if !v.Traces && !traced[v] {
+			continue
+		}
+		meet := len(v.Inputs) > 1 && len(v.Origins()) > 1
+		for i, edge := range v.Inputs {
+			traced[edge.From] = true
+			if !meet || edge.Mode != Forward {
+				continue
+			}
+			if sources := edge.From.Origins(); len(sources) == 1 {
+				v.Inputs[i].stream = sources[0].Op.Name
+			}
+		}
+	}
 }

@@ -99,11 +99,21 @@ func (p *Policy) Advance(before Progress, b Batch) Step {
 			lags[part.Origin] += lag
 		}
 	}
-	unknown := slices.ContainsFunc(step.Partitions, func(part Partition) bool { return part.Origin == engine.Origin{} })
-	if unknown {
-		lags[engine.Origin{}] = 0
+	// Records that have lost their partition stand for all those that they may have come from.
+	step.Partitions = p.withoutStaleUnknown(step.Partitions, b.Time)
+	lumped := map[string]bool{} // by stream, and under "" for all streams
+	for _, part := range step.Partitions {
+		if part.Origin != (engine.Origin{}) && part.Origin.Partition != engine.AllPartitions {
+			continue
+		}
+		lumped[part.Origin.Stream] = true
+		if part.Origin == (engine.Origin{}) {
+			lags[part.Origin] = 0
+		}
 		for _, status := range b.Open {
-			lags[engine.Origin{}] += status.Lag
+			if part.Origin.Stream == "" || part.Origin.Stream == status.Stream {
+				lags[part.Origin] += status.Lag
+			}
 		}
 	}
 	step.Partitions = slices.DeleteFunc(step.Partitions, func(part Partition) bool {
@@ -113,7 +123,8 @@ func (p *Policy) Advance(before Progress, b Batch) Step {
 	low := step.High
 	for _, part := range step.Partitions {
 		idle := lags[part.Origin] == 0 && b.Time-part.Heard >= p.Idle
-		if hidden := unknown && part.Last == Never; idle || hidden { // a hidden one's records lost their origin
+		hidden := part.Last == Never && (lumped[""] || lumped[part.Origin.Stream]) // its records lost their origin
+		if idle || hidden {
 			continue
 		}
 		if step.Idle || part.High < low {
@@ -128,6 +139,20 @@ func (p *Policy) Advance(before Progress, b Batch) Step {
 		step.Mark = max(step.Mark, low-p.Lateness)
 	}
 	return step
+}
+
+// withoutStaleUnknown drops the partition of the zero Origin once it has been silent for the idle time while
+// records of a known origin have come. An earlier program may have left it, and it would hold the watermark
+// whenever any source lags.
+func (p *Policy) withoutStaleUnknown(parts []Partition, now messages.Time) []Partition {
+	i := slices.IndexFunc(parts, func(part Partition) bool { return part.Origin == engine.Origin{} })
+	if i < 0 || now-parts[i].Heard < p.Idle {
+		return parts
+	}
+	if slices.ContainsFunc(parts, func(part Partition) bool { return part.Last != Never && part.Heard > parts[i].Heard }) {
+		return slices.Delete(parts, i, i+1)
+	}
+	return parts
 }
 
 // follow returns a copy of known with the batch's new partitions and its records.

@@ -55,6 +55,14 @@ func TestWhereTheWatermarkStands(t *testing.T) {
 			first, {2, both, []Run{records("a", 9000, 9000), records("b", 9000, 9000)}, 45},
 			{3, both, []Run{records("a", 9001, 9001), records("b", 9001, 9001)}, 8996},
 		}},
+		"behind records without a partition while any partition lags": {steps: []step{
+			{1, both, []Run{records(engine.AllPartitions, 40, 50)}, 45},
+			{60, map[string]int64{"a": 0, "b": 1}, []Run{records("a", 90, 100)}, 45}, {61, both, nil, 95},
+		}},
+		"past records of no origin once others have taken their place": {steps: []step{
+			{1, both, []Run{{First: 40 * second, Last: 50 * second, High: 50 * second}}, 45},
+			{2, map[string]int64{"a": 1}, []Run{records("a", 90, 100)}, 45}, {11, map[string]int64{"a": 1}, nil, 95},
+		}},
 		"still while all are idle":           {steps: []step{first, {21, both, nil, 95}, {31, both, nil, 95}}},
 		"on with batch time if it may drift": {drift: true, steps: []step{first, {21, both, nil, 115}, {31, both, nil, 125}}},
 	} {

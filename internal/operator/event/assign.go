@@ -28,7 +28,7 @@ const (
 // Assign adds the operator that gives records their time with loop, and keeps the watermark.
 func Assign(in *graph.Vertex, loop engine.Loop, s Watermarking) *graph.Vertex {
 	spec := graph.Spec{
-		Kind: "Assign", Type: loop.Type, Inputs: graph.Reading(in),
+		Kind: "Assign", Type: loop.Type, Inputs: graph.Reading(in), Traces: true,
 		Tolerance: graph.Tolerance{Able: true},
 		Tables:    []state.Spec{state.NotesSpec("watermark", raw.TypeFor[watermark.Progress]())},
 		Note:      note{traits: traits{behind: s.PassLate, late: s.PassLate}},
