@@ -1,6 +1,8 @@
 package dstream
 
 import (
+	"time"
+
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/engine/table"
 	"github.com/millrace/millrace/internal/operator/keyed"
@@ -13,9 +15,24 @@ func UpdateStateByKey[K comparable, V, S any](s *DStream[Pair[K, V]], f func(val
 ) (*DStream[Pair[K, S]], *KeyedState[K, S]) {
 	out, handle := keyed.Updater{
 		Key: table.KeyFor[K](), State: raw.TypeFor[S](), F: f,
-		Apply: func(values raw.Slice, current raw.Ref, exists bool) (keep bool) {
+		Apply: func(_ time.Time, _ raw.Ref, values raw.Slice, current raw.Ref, exists bool) (keep bool) {
 			state := raw.At[S](current)
 			*state, keep = f(raw.As[V](values), *state, exists)
+			return keep
+		},
+	}.Add(vertex(s))
+	return wrap[Pair[K, S]](out), &KeyedState[K, S]{handle: handle}
+}
+
+// UpdateStateWithKey is [UpdateStateByKey] for a function that also gets the batch's time and the key. Either
+// opens the other's checkpoint.
+func UpdateStateWithKey[K comparable, V, S any](s *DStream[Pair[K, V]], f func(batch time.Time, key K, values []V, state S, exists bool) (S, bool),
+) (*DStream[Pair[K, S]], *KeyedState[K, S]) {
+	out, handle := keyed.Updater{
+		Key: table.KeyFor[K](), State: raw.TypeFor[S](), F: f,
+		Apply: func(batch time.Time, key raw.Ref, values raw.Slice, current raw.Ref, exists bool) (keep bool) {
+			state := raw.At[S](current)
+			*state, keep = f(batch, *raw.At[K](key), raw.As[V](values), *state, exists)
 			return keep
 		},
 	}.Add(vertex(s))

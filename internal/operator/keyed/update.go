@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"reflect"
+	"time"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/raw"
@@ -17,7 +18,7 @@ type Updater struct {
 	Key   *table.Key
 	State *raw.Type
 	// Apply calls the function F with a key's values, and replaces the state at current by its result.
-	Apply func(values raw.Slice, current raw.Ref, exists bool) (keep bool)
+	Apply func(batch time.Time, key raw.Ref, values raw.Slice, current raw.Ref, exists bool) (keep bool)
 	F     any
 }
 
@@ -27,7 +28,7 @@ func (u Updater) Add(in *graph.Vertex) (*graph.Vertex, *Handle) {
 	spec.Type = h.pair()
 	spec.New = func(ctx context.Context, c *graph.Context) (graph.Operator, error) {
 		k, err := newKeeper(ctx, c, h, 0)
-		return &updater{k, u}, err
+		return &updater{keeper: k, user: u}, err
 	}
 	h.vertex = graph.Add(spec)
 	return h.vertex, h
@@ -35,10 +36,12 @@ func (u Updater) Add(in *graph.Vertex) (*graph.Vertex, *Handle) {
 
 type updater struct {
 	*keeper
-	user Updater
+	user  Updater
+	batch time.Time // of the running one
 }
 
 func (u *updater) Build(b *graph.Batch) (*engine.Data, error) {
+	u.batch = b.At()
 	groups := engine.GroupByKey(u.Op, u.key, b.Inputs[0])
 	values, done := groups.Type.Field("Value"), make([][]bool, len(u.parts)) // by partition and key
 	updates := u.run(b, engine.Keyed{
@@ -73,7 +76,7 @@ func (u *updater) Build(b *graph.Batch) (*engine.Data, error) {
 func (u *updater) step(own *part, i int, added bool, values raw.Slice, next raw.Ref, now graph.Time) {
 	u.value.Move(next, own.Value(i))
 	own.fresh.One(next)
-	keep := u.user.Apply(values, next, !added)
+	keep := u.user.Apply(u.batch, own.Key(i), values, next, !added)
 	switch {
 	case !keep:
 		own.remove(i)
