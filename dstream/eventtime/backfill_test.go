@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -59,4 +60,19 @@ func TestBackfillLeavesTheLastWindowOpenForALaterRun(t *testing.T) {
 	require.NoError(t, p.Wait())
 	require.Zero(t, p.Context().Stats().Late)
 	require.Equal(t, fullMinutes(20), append(first.Records(), second.Records()...))
+}
+func TestBackfillBesideALiveSourceLosesNothing(t *testing.T) {
+	path, live := backlog(t)
+	p := streamtest.New(time.Second)
+	lines, in := dstream.NewPush[string](p.Context())
+	out := countMinutes(dstream.ReadFile(p.Context(), path).Union(lines))
+	require.NoError(t, p.Start())
+	for piece := range slices.Chunk(live, 100) {
+		require.NoError(t, in.Push(t.Context(), piece...))
+		require.NoError(t, p.Advance(1))
+	}
+	in.Close()
+	require.NoError(t, p.Wait())
+	require.Zero(t, p.Context().Stats().Late)
+	require.Equal(t, fullMinutes(20), out.Records())
 }

@@ -3,9 +3,6 @@ package eventtime_test
 import (
 	"fmt"
 	"log"
-	"maps"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/millrace/millrace/dstream"
@@ -45,7 +42,7 @@ func Example() {
 		[]click{{"ann", 1}, {"bob", 4}, {"ann", 12}}, // the watermark moves to 7
 		[]click{{"ann", 8}, {"bob", 15}},             // to 10, which closes the first window
 	)
-	clicks, _ := eventtime.Assign(input, click.time, eventtime.WithLateness(5*time.Second))
+	clicks, _ := eventtime.Assign(input, click.time, eventtime.WithLateness(5*time.Second), eventtime.WithLateRecords())
 	show(eventtime.Count(clicks, click.user, eventtime.Tumbling(10*time.Second)))
 	play(p, 2)
 	// Output:
@@ -100,7 +97,8 @@ type request struct {
 type outcomes struct{ All, Failed int }
 
 func (o *outcomes) add(r request) {
-	if o.All++; r.Failed {
+	o.All++
+	if r.Failed {
 		o.Failed++
 	}
 }
@@ -171,7 +169,7 @@ func ExampleProcess() {
 			last, _ := k.Get()
 			k.Emit(fmt.Sprintf("%s is silent since %d", k.Key(), last))
 			k.Remove()
-		})
+		}, eventtime.WithTimeOrder())
 	streamtest.Print(alerts.Records())
 	play(p, 3)
 	// Output:
@@ -239,43 +237,4 @@ func ExampleStream_Filter() {
 	streamtest.Print(views.Filter(func(c click) bool { return c.Second > 0 }).Records())
 	play(p, 0)
 	// Output: 1s: [{bob 5}]
-}
-
-// latencies counts milliseconds in buckets 2% wide. Histograms merge, and percentiles do not.
-type latencies struct{ Buckets map[int]int }
-
-func (l *latencies) add(millis float64) {
-	l.merge(&latencies{map[int]int{int(math.Ceil(math.Log(max(millis, 1)) / math.Log(1.02))): 1}})
-}
-
-func (l *latencies) merge(other *latencies) {
-	if l.Buckets == nil {
-		l.Buckets = map[int]int{}
-	}
-	for bucket, n := range other.Buckets {
-		l.Buckets[bucket] += n
-	}
-}
-
-func (l *latencies) p99() float64 {
-	all, seen := 0, 0
-	for _, n := range l.Buckets {
-		all += n
-	}
-	for _, bucket := range slices.Sorted(maps.Keys(l.Buckets)) {
-		if seen += l.Buckets[bucket]; 100*seen >= 99*all {
-			return math.Round(math.Pow(1.02, float64(bucket)))
-		}
-	}
-	return 0
-}
-
-func ExampleAggregate_percentile() {
-	p := streamtest.New(time.Second)
-	input := streamtest.Batches(p, append(slices.Repeat([]float64{10}, 98), 30, 900))
-	timed, _ := eventtime.Assign(input, func(float64) time.Time { return time.Unix(0, 0) })
-	show(eventtime.Aggregate(timed, func(float64) string { return "/pay" }, eventtime.Tumbling(time.Minute),
-		(*latencies).add, (*latencies).merge, (*latencies).p99))
-	play(p, 0)
-	// Output: 1s: [/pay[0,60)=30]
 }

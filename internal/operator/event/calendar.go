@@ -73,11 +73,11 @@ func (c *calendar) firstShown(wall int64) int64 {
 	for t := instant(wall).Add(-24 * time.Hour).In(c.zone); ; {
 		at := max(wall-ahead(t), t.UnixNano())
 		_, change := t.ZoneBounds()
+		if !change.IsZero() && !change.After(t) { // as package time has it on the last day of a leap year, past the zone's table
+			change = t.Add(time.Hour)
+		}
 		if change.IsZero() || instant(at).Before(change) {
 			return at
-		}
-		if !change.After(t) { // as package time has it on the last day of a leap year, past the zone's table
-			change = t.Add(time.Hour)
 		}
 		t = change
 	}

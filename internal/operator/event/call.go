@@ -74,10 +74,14 @@ type Call struct {
 	now        *graph.Moment
 	firing     *timer // nil for a record
 	out        *engine.Emitter
+	op         *engine.Op
 	outputs    *outputs
 	ordered    bool       // calls come in order of time
 	fresh      clone.Func // a result must share nothing that can change with the state
 }
+
+// fail ends the job with an error of the operator.
+func (c *Call) fail(err error) { c.out.Fail(c.op.Errorf("%w", err)) }
 
 // Key returns the key.
 func (c *Call) Key() raw.Ref { return c.key }
@@ -109,7 +113,7 @@ func (c *Call) EmitAt(at time.Time) (result raw.Ref, fresh clone.Func) {
 	exact, ok := nanos(at)
 	if !ok {
 		exact = c.at
-		c.out.Fail(fmt.Errorf("EmitAt was given %v, which is no event time; use one in the years 1824 to 2115", at))
+		c.fail(fmt.Errorf("EmitAt was given %v, which is no event time; use one in the years 1824 to 2115", at))
 	}
 	// Results keep the order of their calls.
 	timed := c.out.AddAt(c.at)

@@ -99,7 +99,7 @@ func (s processing) newPart(owner *process, c *graph.Context, p int) *processPar
 	held := s.user.Entry.Field("State").Type
 	own := &processPart{
 		processing: s, owner: owner, detach: clone.Value(held), keys: c.Tables["state"].(*state.Keyed).Part(p),
-		call: Call{stateType: held, outputs: s.outputs, fresh: clone.Mutable(s.user.Result), ordered: s.user.Ordered},
+		call: Call{op: c.Op, stateType: held, outputs: s.outputs, fresh: clone.Mutable(s.user.Result), ordered: s.user.Ordered},
 	}
 	own.eventTimers = own.keys.NewAgenda(own.nextEvent)
 	own.batchTimers = own.keys.NewAgenda(func(i int) int64 { return own.notes(i).next(true) })

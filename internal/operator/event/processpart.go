@@ -120,7 +120,7 @@ func (p *processPart) fire(batch bool, upTo int64) {
 			return
 		}
 		if p.user.OnTimer == nil {
-			c.out.Fail(errNoTimerFunction)
+			c.fail(errNoTimerFunction)
 			return
 		}
 		t := c.notes.Timers[j]
@@ -132,7 +132,7 @@ func (p *processPart) fire(batch bool, upTo int64) {
 				stalls, p.reached = 0, t.At
 			}
 			if stalls > maxStalls {
-				c.out.Fail(errStalled)
+				c.fail(errStalled)
 				return
 			}
 			c.at = max(p.reached, c.marks.before)

@@ -87,7 +87,7 @@ func (o *outputs) pick(op *engine.Op, all *engine.Data, port int, field raw.Fiel
 func (c *Call) EmitTo(side *Side, record raw.Ref) {
 	n := slices.Index(c.outputs.sides, side)
 	if n < 0 {
-		c.out.Fail(errForeignSide)
+		c.fail(errForeignSide)
 		return
 	}
 	result := add(c.out, c.at, 0)
