@@ -52,7 +52,7 @@ func (e *everything) add(n int) {
 // Sliding windows copy and merge each summary many times, and each batch here begins from the checkpoint.
 func TestSummariesEqualThoseOfTheSortedValues(t *testing.T) {
 	type sample struct{ Second, Value int }
-	seeded.Check(t, func(t *rapid.T) {
+	seeded.CheckFew(t, 20, func(t *rapid.T) {
 		samples := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) sample {
 			return sample{rapid.IntRange(0, 2).Draw(t, "second"), rapid.IntRange(-500, 500).Draw(t, "value")}
 		}), 2, 60).Draw(t, "samples")

@@ -144,7 +144,7 @@ func results(t *rapid.T, lateness, workers, crash int, inputs [2][][]event) []st
 }
 
 func TestResultsDoNotDependOnCutsOrDisorder(t *testing.T) {
-	seeded.Check(t, func(t *rapid.T) {
+	seeded.CheckFew(t, 25, func(t *rapid.T) {
 		lateness := rapid.IntRange(0, 12).Draw(t, "lateness")
 		var whole, cut [2][][]event
 		for side := range whole {

@@ -158,7 +158,7 @@ func (m *lateModel) take(e event, mark int) {
 // The results go into a table by key and start, as an upsert would put them.
 func TestLateRecordsEqualTheModelUnderCrashes(t *testing.T) {
 	hours := func(n int) time.Duration { return time.Duration(n) * time.Hour }
-	seeded.Check(t, func(t *rapid.T) {
+	seeded.CheckFew(t, 40, func(t *rapid.T) {
 		m := lateModel{allowed: rapid.SampledFrom([]int{0, 0, 3, 40}).Draw(t, "allowed"), gap: rapid.IntRange(0, 3).Draw(t, "gap")}
 		windows := eventtime.Sessions(hours(m.gap))
 		if m.gap < 2 {

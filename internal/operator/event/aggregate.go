@@ -138,6 +138,7 @@ type windower struct {
 func (w *windower) Build(b *graph.Batch) (*engine.Data, error) {
 	w.closed = w.passedMark()
 	in := w.closedOnly(0, b.Inputs[0], 0)
+	in = engine.Screen(w.Op, in, w.aggregation.rehearsal(in.Type))
 	var stragglers []*engine.Data
 	if w.aggregation.input.behind {
 		in, stragglers = w.judge(in)

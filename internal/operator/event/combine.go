@@ -28,7 +28,7 @@ type combiner struct {
 
 func (w *windower) combine(d *engine.Data) *engine.Data {
 	rehearse := w.aggregation.rehearsal(d.Type)
-	d = engine.Compact(engine.Screen(w.Op, d, rehearse))
+	d = engine.Compact(d)
 	a, all := w.aggregation, make([]*combiner, len(d.Homes()))
 	copy(all, w.combiners)
 	w.combiners = all

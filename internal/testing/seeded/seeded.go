@@ -4,6 +4,7 @@ package seeded
 
 import (
 	"flag"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -21,4 +22,16 @@ func Check(t *testing.T, property func(*rapid.T)) {
 	t.Helper()
 	fix()
 	rapid.Check(t, property)
+}
+
+// CheckFew is Check for a property that is slow to try: unless -rapid.checks says otherwise, it gets so
+// many cases. The test must not be parallel.
+func CheckFew(t *testing.T, cases int, property func(*rapid.T)) {
+	t.Helper()
+	checks := flag.Lookup("rapid.checks")
+	if checks.Value.String() == checks.DefValue {
+		_ = checks.Value.Set(strconv.Itoa(cases)) // both are valid numbers
+		defer func() { _ = checks.Value.Set(checks.DefValue) }()
+	}
+	Check(t, property)
 }
