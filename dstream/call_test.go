@@ -79,6 +79,9 @@ func TestCallTriesAgainAndThenFollowsItsPolicy(t *testing.T) {
 				dstream.WithConcurrency(1), dstream.WithTries(3), dstream.WithCallTimeout(time.Second))
 			results, letters := streamtest.Record(good), streamtest.Record(bad)
 			err := p.Run(1)
+			if err == nil {
+				assert.EqualValues(t, 3, p.Context().Stats().Rejected)
+			}
 			return results.Records(), letters.Records(), err
 		}
 		const timedOut = "try 3 of 3: no answer within the 1s of WithCallTimeout: context deadline exceeded"

@@ -31,6 +31,7 @@ type clock struct {
 	// These belong to the running batch.
 	before  watermark.Progress
 	ended   bool
+	idle    bool       // no source partition holds the watermark
 	ceiling int64      // later records are rejected
 	seen    []sighting // by partition of the batch
 	marks   marks
@@ -141,7 +142,7 @@ func (c *clock) step(now graph.Moment, open []messages.PartitionStatus, runs []w
 			step.Mark = max(step.Mark, peer.before.Mark)
 		}
 	}
-	c.marks.after, c.marks.latest = step.Mark, step.High
+	c.marks.after, c.marks.latest, c.idle = step.Mark, step.High, step.Idle
 	if step.Mark != watermark.Never || !step.Idle {
 		mark := &graph.Watermark{Time: markTime(step.Mark), HeldBy: step.HeldBy}
 		if step.High != watermark.Never {

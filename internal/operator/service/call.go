@@ -42,15 +42,7 @@ func Call(in *graph.Vertex, f Function, policy operator.Policy, letter *raw.Type
 	spec := graph.Spec{Kind: "Call", Type: f.Result, Inputs: graph.Reading(in)}
 	spec.RefuseNil(f.F)
 	s.check(&spec)
-	if policy < operator.Fail || policy > operator.DeadLetter {
-		spec.Faultf("policy %d is none of Fail, Skip and DeadLetter", policy)
-	}
-	spec.Check = func(isRead func(int) bool) error {
-		if policy == operator.DeadLetter && !isRead(deadLetterPort) {
-			return errors.New("its dead letters reach no output and would be lost; give them one, or use Skip")
-		}
-		return nil
-	}
+	spec.Tolerance = graph.Tolerance{Able: true, Policy: policy, OwnPort: deadLetterPort}
 	logged := in.Terms().Durable && !s.Unlogged
 	if logged {
 		spec.Tables = named(f.Result)
@@ -58,7 +50,7 @@ func Call(in *graph.Vertex, f Function, policy operator.Policy, letter *raw.Type
 	// An answer has a Reason if and only if the call has failed.
 	answer := raw.TupleOf(raw.Field{Name: "Result", Type: f.Result}, raw.Field{Name: "Reason", Type: raw.TypeFor[string]()})
 	spec.New = func(_ context.Context, c *graph.Context) (_ graph.Operator, err error) {
-		a := &asker{caller: newCaller(c, s), function: f, policy: policy, letter: letter, answer: answer, reason: answer.Field("Reason")}
+		a := &asker{caller: newCaller(c, s), function: f, policy: c.Tolerance.Policy, letter: letter, answer: answer, reason: answer.Field("Reason")}
 		if logged {
 			a.log, err = newAnswerLog(c, in.Type, answer)
 		}
@@ -100,7 +92,7 @@ func (a *asker) reasonOf(answer raw.Ref) *string { return raw.At[string](a.reaso
 // Build has all answers in hand, and logged, before any is passed on. The records stay where they are.
 func (a *asker) Build(b *graph.Batch) (*engine.Data, error) {
 	in := engine.Cache(a.Op, b.Inputs[0])
-	answers := make([]raw.Slice, len(in.Homes()))
+	answers, rejects := make([]raw.Slice, len(in.Homes())), a.Op.Rejecting(in)
 	answered := engine.After(in, func(ctx context.Context) error {
 		return in.Each(ctx, a.Op, func(t *engine.Task, p int) error {
 			records, err := in.Partition(t, p)
@@ -114,7 +106,10 @@ func (a *asker) Build(b *graph.Batch) (*engine.Data, error) {
 			} else {
 				answers[p], err = ask()
 			}
-			return cmp.Or(err, a.judge(answers[p]))
+			if err != nil {
+				return err
+			}
+			return a.judge(in.Type.Column(records, 0), answers[p], rejects.Begin(t, p))
 		})
 	})
 	b.Always(answered.Prepare)
@@ -160,15 +155,16 @@ func (a *asker) ask(ctx context.Context, typ *raw.Type, records raw.Slice) (raw.
 	})
 }
 
-// judge counts the failures among answers. With the policy Fail there is one only if another policy logged it.
-func (a *asker) judge(answers raw.Slice) error {
+// judge sets aside the records whose calls have failed. With the policy Fail reject is nil, and there is such a
+// record only if another policy has logged it.
+func (a *asker) judge(records raw.Column, answers raw.Slice, reject engine.Reject) error {
 	for i := range answers.Len {
-		reason := *a.reasonOf(a.answer.At(answers, i))
-		if reason != "" && a.policy == operator.Fail {
+		switch reason := *a.reasonOf(a.answer.At(answers, i)); {
+		case reason == "":
+		case reject == nil:
 			return a.Op.Errorf("a call failed before the restart, and the policy is now Fail: %s", reason)
-		}
-		if reason != "" {
-			a.Counters.Rejected.Add(1)
+		default:
+			reject(engine.Trace{}, records.At(i), reason)
 		}
 	}
 	return nil
