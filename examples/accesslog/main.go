@@ -1,9 +1,12 @@
 // Command accesslog counts an nginx log's requests and server errors, by path and by the time in the log.
 //
-//	accesslog [-window 1m] [-lateness 10s] [-batch 1s] [-follow] [-checkpoint DIR] [-postgres URL] FILE
+//	accesslog [-window 1m] [-lateness 10s] [-batch 1s] [-p99] [-follow] [-checkpoint DIR] [-postgres URL] FILE
 //
-// As each window closes it prints "start<TAB>path<TAB>requests<TAB>5xx responses". Malformed and late
-// lines are counted on standard error. Without -follow it reads the file at full speed and ends.
+// As each window closes it prints "start<TAB>path<TAB>requests<TAB>5xx responses". -p99 adds a column
+// with the 99th percentile of the responses' bytes, to within 1%. A line is late only if its window has
+// closed. Malformed and late lines are counted on standard error.
+//
+// Without -follow it reads the file at full speed and ends.
 // With -postgres it also adds the windows into the table route_windows, which it creates.
 package main
 
@@ -14,6 +17,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math"
 	"os"
 	"os/signal"
 	"slices"
@@ -22,6 +26,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/dstream"
+	"github.com/millrace/millrace/dstream/aggregate"
 	"github.com/millrace/millrace/dstream/eventtime"
 	"github.com/millrace/millrace/examples/internal/dashboard"
 	"github.com/millrace/millrace/rdd"
@@ -29,8 +34,9 @@ import (
 
 var (
 	window     = flag.Duration("window", time.Minute, "length of a window")
-	lateness   = flag.Duration("lateness", 10*time.Second, "how far out of order a line may be")
+	lateness   = flag.Duration("lateness", 10*time.Second, "how long a window stays open after its end")
 	batch      = flag.Duration("batch", time.Second, "batch interval")
+	p99        = flag.Bool("p99", false, "add the 99th percentile of the responses' bytes")
 	follow     = flag.Bool("follow", false, "wait for more lines, and follow the log when it is rotated")
 	checkpoint = flag.String("checkpoint", "", "`directory` from which a later run goes on")
 	database   = flag.String("postgres", "", "`URL` of a database in which to add up the windows; exactly once with -checkpoint")
@@ -69,16 +75,18 @@ func run(path string) error {
 	}
 	lines := read(job, path).Filter(func(line string) bool { return strings.TrimSpace(line) != "" })
 	parsed, malformed := dstream.TryMap(lines, parse, dstream.DeadLetter)
-	requests, aside := eventtime.Assign(parsed, func(r request) time.Time { return r.time }, eventtime.WithLateness(*lateness))
-	rows := eventtime.Aggregate(requests, func(r request) string { return r.path }, eventtime.Tumbling(*window),
-		(*tally).add, (*tally).merge, func(t *tally) tally { return *t }).Records()
+	requests, _ := eventtime.Assign(parsed, func(r request) time.Time { return r.time },
+		eventtime.WithLateness(*lateness), eventtime.WithLateRecords())
+	windows := eventtime.Aggregate(requests, func(r request) string { return r.path }, eventtime.Tumbling(*window),
+		(*tally).add, (*tally).merge, func(t *tally) tally { return *t })
+	rows := windows.Records()
 
 	if *database != "" {
 		rows.WriteTo(table(*database))
 	}
 	rows.ForeachRDD(printRows)
 	malformed.ForeachRDD(warn("malformed", func(r dstream.Rejected[string]) string { return fmt.Sprintf("%s: %.200q", r.Reason, r.Record) }))
-	aside.Late().ForeachRDD(warn("late", request.String))
+	eventtime.Late(requests, windows).ForeachRDD(warn("late", request.String))
 	if err := dashboard.Run(ctx, job); err != nil {
 		return err
 	}
@@ -88,18 +96,33 @@ func run(path string) error {
 }
 
 // tally is what is counted for one path in one window. A checkpoint stores only exported fields.
-type tally struct{ Requests, Errors int64 }
+type tally struct {
+	Requests, Errors int64
+	Bytes            aggregate.Quantiles // empty without -p99
+}
 
 func (t *tally) add(r request) {
 	t.Requests++
 	if r.status/100 == 5 {
 		t.Errors++
 	}
+	if *p99 {
+		t.Bytes.Add(float64(r.bytes))
+	}
 }
 
 func (t *tally) merge(other *tally) {
 	t.Requests += other.Requests
 	t.Errors += other.Errors
+	t.Bytes.Merge(&other.Bytes)
+}
+
+// p99 returns the percentile, or nil if a run without -p99 has counted some of the window.
+func (t *tally) p99() *float64 {
+	if t.Bytes.Count() != t.Requests {
+		return nil
+	}
+	return new(math.Round(t.Bytes.At(0.99)))
 }
 
 type row = eventtime.Result[string, tally]
@@ -112,7 +135,15 @@ func printRows(ctx context.Context, batch *rdd.RDD[row], _ time.Time) error {
 	slices.SortFunc(rows, func(a, b row) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Key, b.Key)) })
 	out := bufio.NewWriter(os.Stdout)
 	for _, r := range rows {
-		fmt.Fprintf(out, "%s\t%s\t%d\t%d\n", r.Start.Format(time.RFC3339Nano), r.Key, r.Value.Requests, r.Value.Errors)
+		fmt.Fprintf(out, "%s\t%s\t%d\t%d", r.Start.Format(time.RFC3339Nano), r.Key, r.Value.Requests, r.Value.Errors)
+		switch bytes := r.Value.p99(); {
+		case !*p99:
+			fmt.Fprintln(out)
+		case bytes == nil:
+			fmt.Fprintln(out, "\t-")
+		default:
+			fmt.Fprintf(out, "\t%.0f\n", *bytes)
+		}
 	}
 	return out.Flush()
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,6 +48,42 @@ func TestCommand(t *testing.T) {
 			require.Contains(t, p.Stderr(), "in all: 1 malformed, 0 late")
 		})
 	}
+
+	t.Run("is exact on a log that is shuffled within each minute", func(t *testing.T) {
+		path, random := filepath.Join(t.TempDir(), "access.log"), rand.New(rand.NewPCG(1, 2))
+		var lines []string
+		var want string
+		for minute := range 5 {
+			for _, second := range random.Perm(60) {
+				lines = append(lines, strings.Replace(logLine(60*minute+second, "/a", 200), " 12 ", fmt.Sprintf(" %d ", second/2), 1))
+			}
+			want += fmt.Sprintf("2020-01-02T10:0%d:00Z\t/a\t60\t0\t29\n", minute)
+		}
+		appendTo(t, path, "")
+		p := proctest.Start(t, binary, "-p99", "-follow", "-batch", "10ms", path)
+		// Each piece ends in the middle of a minute, and the next waits for the batch that has read it.
+		for minute := range 4 {
+			appendTo(t, path, strings.Join(lines[max(60*minute-30, 0):60*minute+30], ""))
+			p.Await("a window", func() bool { return strings.Count(p.Stdout(), "\n") == minute })
+		}
+		appendTo(t, path, strings.Join(lines[210:], "")+logLine(1000, "/end", 200))
+		p.Await("the last window", func() bool { return strings.Count(p.Stdout(), "\n") == 5 })
+		require.Equal(t, want, p.Stdout())
+		p.Stop()
+		require.Contains(t, p.Stderr(), "in all: 0 malformed, 0 late")
+	})
+
+	// The fixture has read its two lines, so its watermark is at second 65.
+	t.Run("opens a checkpoint of version 1", func(t *testing.T) {
+		dir := t.TempDir()
+		require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+		t.Chdir(dir)
+		appendTo(t, "access.log", logLine(61, "/b", 500)+logLine(130, "/c", 200))
+		p := proctest.Start(t, binary, "-p99", "-follow", "-batch", "10ms", "-checkpoint", "checkpoint", "access.log")
+		p.Await("the window that was open", func() bool { return p.Stdout() != "" })
+		p.Stop()
+		require.Equal(t, "2020-01-02T10:01:00Z\t/b\t2\t1\t-\n", p.Stdout())
+	})
 
 	t.Run("follows a rotation while it was down, and counts a late line", func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "access.log")

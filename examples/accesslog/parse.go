@@ -16,6 +16,7 @@ type request struct {
 	time   time.Time
 	path   string // as logged, without its query
 	status int
+	bytes  uint64 // of the response; 0 for "-"
 }
 
 func (r request) String() string {
@@ -49,7 +50,8 @@ func parse(line string) (r request, err error) {
 		return r, errors.New("the status is not three digits")
 	}
 	size, rest, _ := strings.Cut(rest, " ")
-	if _, err := strconv.ParseUint(size, 10, 64); err != nil && size != "-" {
+	r.bytes, err = strconv.ParseUint(size, 10, 64)
+	if err != nil && size != "-" {
 		return r, errors.New("the size is not a number")
 	}
 	if rest != "" && !startsWithTwoQuoted(rest) {

@@ -38,3 +38,15 @@ func TestIntegrationTableIsExactAcrossKills(t *testing.T) {
 	}
 	require.Equal(t, want, schema.Lines("select extract(minute from window_start), path, requests, errors from route_windows order by 1"))
 }
+
+func TestIntegrationP99AddsAColumn(t *testing.T) {
+	binary, schema := proctest.Build(t, "."), pgtest.New(t)
+	for minute, flags := range [][]string{nil, {"-p99"}} {
+		path := filepath.Join(t.TempDir(), "access.log")
+		appendTo(t, path, logLine(60*minute, "/a", 200))
+		require.Zero(t, proctest.Start(t, binary, append(flags, "-postgres", schema.URL, path)...).Wait())
+		require.Equal(t, []string{fmt.Sprint(4 + minute)}, schema.Lines(
+			"select count(*) from information_schema.columns where table_name = 'route_windows' and table_schema = current_schema()"))
+	}
+	require.Equal(t, []string{"-1", "12"}, schema.Lines("select coalesce(p99_bytes, -1) from route_windows order by window_start"))
+}
