@@ -78,11 +78,10 @@ func (b *builder) eventsOf(s *stream) *events {
 	return s.events
 }
 
-func (b *builder) assign(s *stream) (*events, *eventtime.SetAside[Row]) {
-	options := []eventtime.WatermarkOption{
+func (b *builder) assign(s *stream, options ...eventtime.WatermarkOption) (*events, *eventtime.SetAside[Row]) {
+	options = append(options,
 		eventtime.WithLateness(b.duration("lateness", 4, Interval)),
-		eventtime.WithIdleTimeout(b.duration("idle", 4, Interval)),
-	}
+		eventtime.WithIdleTimeout(b.duration("idle", 4, Interval)))
 	if b.maybe("idle advance") {
 		options = append(options, eventtime.WithIdleAdvance())
 	}
@@ -128,6 +127,9 @@ func process(b *builder, s *events) *events {
 	var options []eventtime.ProcessOption
 	if b.maybe("expiring") {
 		options = append(options, eventtime.WithExpiry(b.duration("after", 6, Interval)))
+	}
+	if b.maybe("in time order") {
+		options = append(options, eventtime.WithTimeOrder())
 	}
 	delay, repeats := b.duration("timers", 4, Interval), b.maybe(periodic)
 	step := func(k *keyed, v Value) uint64 {
