@@ -4,6 +4,7 @@ package monitor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -213,6 +214,33 @@ func TestIntegrationPage(t *testing.T) {
 		p.shows("#nodes :first-child", "leader")
 		p.shows("#nodes > :last-child", "this node")
 		p.checkLooks("restoring")
+	})
+
+	t.Run("storage and measures", func(t *testing.T) {
+		s := newScript(time.Second)
+		for i := range int64(30) {
+			hits := 9 * max(i-10, 0) // none at first
+			s.status.Measures = []dstream.Measure{
+				{Name: "state_memory_bytes", Value: 64 << 20}, {Name: "state_disk_bytes", Value: 3 << 30},
+				{Name: "state_hits", Value: hits}, {Name: "state_misses", Value: i},
+			}
+			s.batches(1, time.Second, time.Millisecond, 1)
+		}
+		s.status.Operators[1].Measures = []dstream.Measure{
+			{Name: "open_files", Value: 2}, {Name: "open_bytes", Value: 5 << 20}, {Name: "calls_in_flight", Value: 17},
+		}
+		s.status.Savepoint = dstream.Savepoint{Place: "s3://saved/one", Taken: s.status.Time.Add(-time.Hour), Bytes: 1 << 30}
+		s.status.SavepointErr, s.status.Holding = errors.New("access denied"), "input waits for room"
+		s.status.Counters = []dstream.Measure{{Name: markup, Value: 1234}}
+		p := openTab(t, browser, newStage(s))
+		for _, want := range []string{"64 MiB in memory · 3 GiB on disk", "90% of recent keys", "1 h ago", "s3://saved/one · 1 GiB", "access denied"} {
+			p.shows("#storage", want)
+		}
+		p.shows("#graph", "2 open files of 5 MiB")
+		p.shows("#graph", "17 in flight")
+		p.shows("#detail", "Input waits for room.")
+		p.shows("#counters", markup+"\n1,234")
+		p.checkLooks("storage")
 	})
 
 	t.Run("redraw", func(t *testing.T) { redrawLeavesTheReaderAlone(t, browser) })

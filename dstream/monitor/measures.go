@@ -8,7 +8,12 @@ import (
 
 // A registry must be told of every metric before the job runs, so each [dstream.Measure] has a row here.
 var (
-	jobMeasures []metric[dstream.Status]
+	jobMeasures = []metric[dstream.Status]{
+		jobMeasure("state_memory_bytes", gauge, "State in memory, of a job that keeps state on disk."),
+		jobMeasure("state_disk_bytes", gauge, "The size of the files of the state on disk."),
+		jobMeasure("state_hits", counter, "Keys that a batch found in memory, where state no longer fits there."),
+		jobMeasure("state_misses", counter, "Keys that a batch had to look for on disk."),
+	}
 
 	operatorMeasures = []metric[dstream.OperatorStatus]{
 		operatorMeasure("refused_pushes", counter, "Pushes and requests that were refused because the job was full or not running."),
@@ -20,6 +25,13 @@ var (
 		operatorMeasure("answers_replayed", counter, "Answers that a replay took from the log, without a call."),
 	}
 )
+
+func jobMeasure(name string, kind prometheus.ValueType, help string) metric[dstream.Status] {
+	return metric[dstream.Status]{describe(metricName(name, kind), help), kind, func(s dstream.Status) (float64, bool) {
+		value, ok := find(s.Measures, name)
+		return float64(value), ok
+	}}
+}
 
 func operatorMeasure(name string, kind prometheus.ValueType, help string) metric[dstream.OperatorStatus] {
 	return metric[dstream.OperatorStatus]{describe(metricName(name, kind), help, "operator"), kind, func(op dstream.OperatorStatus) (float64, bool) {

@@ -26,6 +26,7 @@ type report struct {
 	Checkpoint   *checkpoint      `json:"checkpoint,omitempty"`
 	Restore      *restore         `json:"restore,omitempty"`
 	Savepoint    *savepoint       `json:"savepoint,omitempty"`
+	HitRate      *float64         `json:"stateHitRate,omitempty"`
 	Measures     map[string]int64 `json:"measures,omitempty"`
 	Counters     map[string]int64 `json:"counters,omitempty"`
 	Nodes        []node           `json:"nodes,omitempty"`
@@ -138,6 +139,9 @@ func newReport(s dstream.Status, h *history, missed int64) report {
 	}
 	if saved := s.Savepoint; !saved.Taken.IsZero() || s.SavepointErr != nil {
 		r.Savepoint = &savepoint{saved.Place, instant(saved.Taken), instant(saved.Batch), saved.Bytes, errorText(s.SavepointErr)}
+	}
+	if keys := t.hits + t.misses; keys > 0 {
+		r.HitRate = new(float64(t.hits) / float64(keys))
 	}
 	for i, address := range s.Nodes {
 		r.Nodes = append(r.Nodes, node{address, i == 0, i == s.Node})

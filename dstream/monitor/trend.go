@@ -19,6 +19,7 @@ type sample struct {
 	time      time.Time
 	totals    totals
 	operators []dstream.OperatorStatus
+	measures  []dstream.Measure
 }
 
 func (h *history) sample(now time.Time, status func() dstream.Status) {
@@ -28,9 +29,9 @@ func (h *history) sample(now time.Time, status func() dstream.Status) {
 	if n := len(h.samples); n > 0 && now.Sub(h.samples[n-1].time) < min(sampleEvery, h.fine.step*3/4) {
 		return
 	}
-	operators := status().Operators
-	h.samples = append(h.samples, sample{now, h.totals, operators})
-	h.followWatermarks(now, operators)
+	s := status()
+	h.samples = append(h.samples, sample{now, h.totals, s.Operators, s.Measures})
+	h.followWatermarks(now, s.Operators)
 	for len(h.samples) > trendBatches+1 && now.Sub(h.samples[1].time) >= trendSpan {
 		h.samples = slices.Delete(h.samples, 0, 1)
 	}
@@ -56,6 +57,8 @@ type trend struct {
 	totals
 	operators  []operatorTrend // in the order of the status
 	checkpoint time.Duration   // how long the last one took
+	// hits and misses are the keys that batches found in memory, and looked for on disk.
+	hits, misses int64
 	// overdue is for how long the running batch has run, if that is longer than both the interval and usual.
 	overdue time.Duration
 	// slowest is the longest of the batches that ran past the interval, or else the last that ever did.
@@ -78,6 +81,7 @@ func (h *history) trend(now dstream.Status) trend {
 	}
 	first, last := h.samples[0], h.samples[len(h.samples)-1]
 	t.totals, t.slowest = last.totals.minus(first.totals), h.slowest(first.time)
+	t.hits, t.misses = growth(first.measures, last.measures, "state_hits"), growth(first.measures, last.measures, "state_misses")
 	if took := now.Time.Sub(now.BatchStarted); !now.BatchStarted.IsZero() && took > max(h.interval, 2*t.mean(t.duration)) {
 		t.overdue = took
 	}
@@ -92,7 +96,7 @@ func (h *history) trend(now dstream.Status) trend {
 		if t.overdue > 0 {
 			own.share += now.Operators[i].SpentInBatch.Seconds()
 		}
-		own.lagging, own.refused = h.lagging(i), refusedPushes(now.Operators[i])-refusedPushes(before)
+		own.lagging, own.refused = h.lagging(i), growth(before.Measures, now.Operators[i].Measures, "refused_pushes")
 		// On a cluster the lag is that of all nodes, so only the input of all says that nothing came.
 		own.silent = h.behindThroughout(i) && (t.records == 0 || records == 0 && len(now.Nodes) <= 1)
 		if mark, ok := h.marks[op.Name]; ok {
@@ -134,9 +138,11 @@ func (t trend) busiest() (most int) {
 	return most
 }
 
-func refusedPushes(op dstream.OperatorStatus) int64 {
-	refused, _ := find(op.Measures, "refused_pushes")
-	return refused
+// growth returns by how much a measure has risen.
+func growth(before, after []dstream.Measure, name string) int64 {
+	from, _ := find(before, name)
+	to, _ := find(after, name)
+	return to - from
 }
 
 func (h *history) slowest(since time.Time) (slowest batch) {

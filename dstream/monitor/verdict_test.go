@@ -34,7 +34,7 @@ func (s *script) batches(n int, gap, took time.Duration, op int) {
 		s.status.Operators[op].Spent += took
 		s.status.Operators[0].Records += s.records
 		s.add(dstream.Event{Kind: dstream.BatchCompleted, Time: s.status.Time, Batch: s.status.Time, Records: s.records, Duration: took}, func() dstream.Status {
-			return dstream.Status{Operators: append([]dstream.OperatorStatus(nil), s.status.Operators...)}
+			return dstream.Status{Operators: append([]dstream.OperatorStatus(nil), s.status.Operators...), Measures: s.status.Measures}
 		})
 	}
 }

@@ -74,8 +74,10 @@ function entry(name, value, note, error) {
   return keyed(el("li", el("div.line", el("strong", name), el("span", value)), note && el("p.muted", note), error && errorBox(error)), name);
 }
 
-function storage({ restore, savepoint, time }) {
+function storage({ restore, savepoint, time, stateHitRate, measures = {} }) {
   return [
+    "state_disk_bytes" in measures && entry("State", `${bytes(measures.state_memory_bytes)} in memory · ${bytes(measures.state_disk_bytes)} on disk`,
+      stateHitRate !== undefined && `${percent(stateHitRate)} of recent keys were in memory`),
     savepoint?.time !== undefined && entry("Savepoint", `${between(savepoint.time, time)} ago`, phrases(savepoint.place, bytes(savepoint.bytes ?? 0))),
     savepoint?.error && entry("Latest try at a savepoint", badge("failed", "failed"), "", savepoint.error),
     restore && entry("Restored", `${between(restore.time, time)} ago`, phrases(
