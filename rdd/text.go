@@ -2,7 +2,6 @@ package rdd
 
 import (
 	"bufio"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -16,13 +15,16 @@ import (
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/lines"
 	"github.com/millrace/millrace/internal/record"
+	"github.com/millrace/millrace/internal/unpack"
 )
 
 // TextFile returns the lines of a file, of a directory's files, or of all that a filepath.Glob pattern
 // matches. Each file is one partition, in the order of their names. In a directory it skips folders,
-// and there and among matches, names that begin with "." or "_". A name that ends in ".gz" is read
-// through gzip. LF, CRLF and CR all end a line, a UTF-8 byte order mark is dropped, and a line over
-// 16 MiB is an error.
+// and there and among matches, names that begin with "." or "_". LF, CRLF and CR all end a line, a
+// UTF-8 byte order mark is dropped, and a line over 16 MiB is an error.
+//
+// It inflates gzip and bzip2 under any name, and zstd if the program imports dstream/lake/zstd. Any other
+// compressed file or archive is an error that names its format.
 func TextFile(path string) *RDD[string] {
 	op, env, text := engine.NewOp("TextFile"), engine.Standalone(), raw.TypeFor[string]()
 	files, err := listFiles(path)
@@ -81,11 +83,9 @@ func readLines(path string, emit func(run string) error) error {
 		return fmt.Errorf("rdd: %w", err)
 	}
 	defer file.Close()
-	var in io.Reader = file
-	if strings.EqualFold(filepath.Ext(path), ".gz") {
-		if in, err = gzip.NewReader(file); err != nil {
-			return fmt.Errorf("rdd: reading %s: %w", path, err)
-		}
+	in, err := unpack.Open(path, file)
+	if err != nil {
+		return fmt.Errorf("rdd: reading %s: %w", path, err)
 	}
 	var tooLong error
 	reader := lines.NewReader(in, lines.Options{Skipped: func(size int64) {

@@ -38,6 +38,7 @@ func TestTextFileReadsFilesAsPeopleSaveThem(t *testing.T) {
 	files := map[string]string{
 		"lf": "oat\n\n水車\n", "crlf": "oat\r\n\r\n水車\r\n", "cr": "oat\r\r水車\r", "unterminated": "oat\n\n水車",
 		"bom": "\ufeffoat\n\n水車\n", "packed.GZ": gzipped(t, "oat\r\n\r\n水車"), "odd[name]*": "oat\n\n水車\n",
+		"packed.txt": gzipped(t, "oat\n\n水車\n"),
 	}
 	dir := writeFiles(t, files)
 	for name := range files {
@@ -59,8 +60,12 @@ func TestTextFileNamesWhatItCannotRead(t *testing.T) {
 	whole := gzipped(t, strings.Repeat("oat\n", 100))
 	dir := writeFiles(t, map[string]string{
 		"utf16": "\xff\xfeo\x00\n\x00", "plain.gz": "no gzip at all", "cut.gz": whole[:len(whole)-5], "long": strings.Repeat("x", 16<<20+1),
+		"a": "PK\x03\x04", "b": "\xfd7zXZ\x00", "c": "\x28\xb5\x2f\xfd", "d": gzipped(t, strings.Repeat("\x00", 257)+"ustar\x0000"),
 	})
-	for name, cause := range map[string]string{"utf16": "UTF-16", "plain.gz": "gzip", "cut.gz": "unexpected EOF", "long": "over the limit"} {
+	for name, cause := range map[string]string{
+		"utf16": "UTF-16", "plain.gz": "gzip", "cut.gz": "unexpected EOF", "long": "over the limit",
+		"a": "it is zip", "b": "it is xz", "c": "it is zstd", "d": "it is tar inside gzip",
+	} {
 		_, err := rdd.TextFile(filepath.Join(dir, name)).Count(t.Context())
 		assert.ErrorContains(t, err, cause)
 		assert.ErrorContains(t, err, filepath.Join(dir, name))
