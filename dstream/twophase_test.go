@@ -6,12 +6,14 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
+	"github.com/millrace/millrace/internal/testing/memstore"
 )
 
 // depot is a TwoPhaseSink whose tickets are indexes of what it has staged.
@@ -116,6 +118,32 @@ func TestOpenTicketsOutlastACrashAndAChangeOfWorkers(t *testing.T) {
 	deploy(rollingDepot{d})
 	require.NoError(t, errors.Join(p.Advance(1), p.Close()))
 	require.Equal(t, []int{1, 2, 3, 4, 5, 6, 7}, d.rows())
+}
+
+// slowDepot takes 20 s to roll, and as long to commit.
+type slowDepot struct{ rollingDepot }
+
+func (d slowDepot) Roll(ctx context.Context, turn dstream.Turn, open []int) (ready, kept []int, _ error) {
+	if err := memstore.Sleep(ctx, 20*time.Second); err != nil {
+		return nil, nil, err
+	}
+	return d.rollingDepot.Roll(ctx, turn, open)
+}
+
+func (d slowDepot) Commit(ctx context.Context, turn dstream.Turn, tickets []int) error {
+	if err := memstore.Sleep(ctx, 20*time.Second); err != nil {
+		return err
+	}
+	return d.depot.Commit(ctx, turn, tickets)
+}
+
+func TestAStopWaitsForALongRollAndCommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, d := streamtest.New(time.Second, dstream.WithStorage(&memstore.Store{})), &depot{}
+		dstream.WriteInTwoPhases(streamtest.Batches(p, []int{1}), slowDepot{rollingDepot{d}})
+		require.NoError(t, errors.Join(p.Advance(1), p.Close()))
+		require.Equal(t, []int{1}, d.rows())
+	})
 }
 
 func TestAStopFinishesOpenTicketsBetweenTwoSlides(t *testing.T) {

@@ -95,6 +95,21 @@ func (s *stager) call(ctx context.Context, f func(tries int) error) error {
 	})
 }
 
+// callLong is call for the work of many batches. A stop gives up on a call that does not answer, and here
+// that would be wrong, so it learns of this one only once a try has failed.
+func (s *stager) callLong(ctx context.Context, f func(tries int) error) error {
+	first := s.calls.Do(ctx, func() error { return f(1) })
+	if first == nil {
+		return nil
+	}
+	return s.call(ctx, func(tries int) error {
+		if tries == 1 {
+			return first
+		}
+		return f(tries)
+	})
+}
+
 func (s *stager) Build(b *graph.Batch) (*engine.Data, error) {
 	if !s.recovered {
 		s.recovered = true
@@ -244,7 +259,7 @@ func (s *stager) roll(ctx context.Context, turn Turn, worker int, staged raw.Sli
 	if all.Len == 0 {
 		return ready, open, nil
 	}
-	err := s.call(ctx, func(int) (err error) {
+	err := s.callLong(ctx, func(int) (err error) {
 		ready, open, err = s.phases.Roll(ctx, turn, all)
 		return err
 	})
@@ -266,7 +281,7 @@ func (s *stager) Publish(ctx context.Context) error { return s.commit(ctx, s.due
 func (s *stager) commit(ctx context.Context, commits []commit, again bool) error {
 	for _, c := range commits {
 		turn := s.turn(c.time)
-		err := s.call(ctx, func(tries int) error {
+		err := s.callLong(ctx, func(tries int) error {
 			turn.Again = again || tries > 1
 			return s.phases.Commit(ctx, turn, c.tickets)
 		})
