@@ -11,6 +11,7 @@
 //	time.Time         in UTC, tag 0 and RFC 3339 text; otherwise an array of that and its zone
 //	                  (time.go has the details)
 //	big.Int           an integer or a bignum
+//	Protobuf message  its wire format as a byte string
 //	own encoding      what MarshalCBOR returns, or else what MarshalBinary does as a byte string
 //
 // A field's `cbor` tag may rename it, number it (keyasint) or leave it out ("-"), and toarray
@@ -80,6 +81,9 @@ func AppendArrayHead(dst []byte, n int) []byte { return appendHead(dst, majorArr
 func (c *Coder) Decode(data []byte, v raw.Ref) error {
 	return c.decode(&decoder{data: data}, raw.Column{First: v, Len: 1})
 }
+
+// Check is Decode that keeps no result.
+func (c *Coder) Check(data []byte) error { return c.Decode(data, c.typ.New()) }
 
 // DecodeArray reads an array into a new slice.
 func (c *Coder) DecodeArray(data []byte) (all raw.Slice, err error) {

@@ -46,6 +46,8 @@ func (d *decoder) value(s *shape, p raw.Ref, depth int) {
 		*raw.At[time.Time](p) = d.time()
 	case kindSelfCBOR, kindSelfBinary:
 		d.self(s, p)
+	case kindMessage:
+		d.message(s, p)
 	default:
 		d.parts(s, p, depth+1)
 	}

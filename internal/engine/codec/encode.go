@@ -43,6 +43,8 @@ func (s *shape) encode(dst []byte, p raw.Ref, depth int) ([]byte, error) {
 		return appendTime(dst, *raw.At[time.Time](p)), nil
 	case kindSelfCBOR, kindSelfBinary:
 		return s.encodeSelf(dst, p)
+	case kindMessage:
+		return s.encodeMessage(dst, p)
 	default:
 		return s.encodeParts(dst, p, depth+1)
 	}

@@ -17,7 +17,8 @@ import (
 //	fields = [ key " " shape { "; " key " " shape } ]
 //	key    = name | quoted string | "#" number
 //
-// A name is a Go basic type, "time.Time", or the bare name of a type with its own encoding.
+// A name is a Go basic type, "time.Time", "protobuf:" and a message's full name, or the bare name of a
+// type with its own encoding.
 // The element name "byte" marks a byte string.
 
 // String returns the schema of s.

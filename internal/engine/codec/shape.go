@@ -26,6 +26,7 @@ const (
 	kindTime
 	kindSelfCBOR // MarshalCBOR, or big.Int, which the library knows
 	kindSelfBinary
+	kindMessage // generated for Protobuf
 	kindPointer
 	kindSlice
 	kindArray
@@ -81,6 +82,9 @@ func (p planner) plan(t reflect.Type, path string) (*shape, error) {
 		s.kind, s.name = k, bareName(t)
 		if k == kindTime {
 			s.name = "time.Time"
+		}
+		if k == kindMessage {
+			s.name = messageName(t)
 		}
 		return s, nil
 	}
@@ -147,8 +151,10 @@ func ownKind(t reflect.Type) (kind, bool) {
 		return kindTime, true
 	case t == reflect.TypeFor[big.Int](), owns(reflect.TypeFor[selfCBOR]()):
 		return kindSelfCBOR, true
+	case owns(reflect.TypeFor[selfBinary]()):
+		return kindSelfBinary, true
 	default:
-		return kindSelfBinary, owns(reflect.TypeFor[selfBinary]())
+		return kindMessage, isGenerated(t)
 	}
 }
 
