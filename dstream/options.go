@@ -139,7 +139,7 @@ func WithStorage(s Storage) Option {
 // WithDroppedState lets the job discard what its checkpoint holds for the named operators, if they
 // are gone or have changed incompatibly. State that still fits is kept. By default Start refuses.
 func WithDroppedState(names ...string) Option {
-	return func(cfg *driver.Config) { cfg.Dropped = append(cfg.Dropped, names...) }
+	return func(cfg *driver.Config) { cfg.Changes.Dropped = append(cfg.Changes.Dropped, names...) }
 }
 
 // WithStopTimeout sets how long a stop may take, by default a minute. After that the job is cut off

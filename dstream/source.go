@@ -10,7 +10,7 @@ import (
 
 // Source is input that can be read again, such as files or a Kafka topic. It has named partitions,
 // each with positions of type P, and a checkpoint logs only the positions. P is stored like state, so
-// its fields must be exported. A source may also be a [Committer], a [Locator] and a [Validator].
+// its fields must be exported. A source may also be a [Committer], a [Locator], a [Mover] and a [Validator].
 //
 // If a source is an io.Closer, it is closed when the job ends or a cluster changes; Read may follow.
 type Source[T, P any] interface {
@@ -37,7 +37,7 @@ func FromSource[T, P any](c *Context, source Source[T, P], options ...SourceOpti
 
 func fromSource[T, P any](c *Context, kind string, format intake.Format, s Source[T, P], options []SourceOption) *DStream[T] {
 	r := source.Replayable{
-		Kind: kind, Source: s, Format: format, Position: raw.TypeFor[P](),
+		Kind: kind, Source: s, CheckMove: moveChecker(s), Format: format, Position: raw.TypeFor[P](),
 		Read: func(ctx context.Context, feed *source.Feed) error { return s.Read(ctx, &Feed[T, P]{feed: feed}) },
 		Reread: func(ctx context.Context, partition string, from, to raw.Ref) (raw.Slice, error) {
 			records, err := s.Reread(ctx, Span[P]{partition, *raw.At[P](from), *raw.At[P](to)})

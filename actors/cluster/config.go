@@ -50,6 +50,10 @@ type Config struct {
 	// It is a whole number of seconds, at least 2; the default is 10. A node that is cut off from etcd
 	// for longer stops work, and joins again when it can.
 	Lease time.Duration
+	// Generation numbers the deploys of the job, and is by default 0. A node with a higher one than the members' first
+	// makes sure that it can open the checkpoint. It then has them all stop cleanly, and goes on once they are gone, so
+	// two generations never share a batch. A node with a lower one is refused. To roll back, count on.
+	Generation int64
 }
 
 // Open is for dstream.WithCluster. Programs do not call it.
@@ -74,6 +78,7 @@ func (c Config) validate() (*net.TCPAddr, error) {
 			"EtcdTLS is set, but the connection to %s would not be encrypted; begin that URL with https://", member)
 	}
 	demand((c.EtcdUser == "") == (c.EtcdPassword == ""), "set both EtcdUser and EtcdPassword, or neither")
+	demand(c.Generation >= 0, "Generation is %d; use 0 or more", c.Generation)
 	demand(c.Lease >= 2*time.Second && c.Lease%time.Second == 0, "Lease is %v; use a whole number of seconds, at least 2s", c.Lease)
 	if t := c.TLS; t != nil {
 		demand(len(t.Certificates) > 0 || t.GetCertificate != nil && t.GetClientCertificate != nil,

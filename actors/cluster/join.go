@@ -16,25 +16,31 @@ import (
 //
 //	members/LEASE  a member; the one that was created first leads
 //	signal         put to end the current round; see signal
+//	successor      put by a node of a later generation, to have all members stop; it goes with a lease of its own
 //
-// The revision of the latest change to any of them names the round that all members should be in.
+// The revision of the latest change to a member or the signal names the round that all members should be in.
 const (
-	membersKey = "members/"
-	signalKey  = "signal"
+	membersKey   = "members/"
+	signalKey    = "signal"
+	successorKey = "successor"
 )
 
 // protocol is the version of these values and of all that nodes send each other.
 const protocol = 2
 
+// firstWithGenerations is the oldest protocol whose members make way for a successor.
+const firstWithGenerations = 2
+
 // etcdPatience is how long etcd may take to answer.
 const etcdPatience = 10 * time.Second
 
 type member struct {
-	Protocol int
-	Address  string
-	Instance string // tells the node from another process with its address
-	Workers  int
-	Graph    []string
+	Protocol   int
+	Address    string
+	Instance   string // tells the node from another process with its address
+	Workers    int
+	Graph      []string
+	Generation int64
 
 	key string
 }
@@ -68,7 +74,12 @@ func (n *node) join(ctx context.Context, first bool) (*session, error) {
 			return nil, context.Cause(ctx)
 		case errors.Is(err, errOvertaken):
 			continue
-		case errors.Is(err, errRefused), first && (!errors.Is(err, errUnreachable) || time.Now().After(giveUp)):
+		case errors.Is(err, errUnrehearsed):
+			if err := n.rehearse(ctx); err != nil {
+				return nil, err
+			}
+			continue
+		case errors.Is(err, errRefused), first && !n.rehearsed && (!errors.Is(err, errUnreachable) || time.Now().After(giveUp)):
 			return nil, err
 		case time.Since(warned) > n.cfg.Lease:
 			n.host.Logger.Warn("waiting to join", "error", err)
@@ -86,6 +97,9 @@ func (n *node) tryJoin(ctx context.Context, first bool) (*session, error) {
 	listed, err := n.etcd.Get(ctx, n.prefix+membersKey, clientv3.WithPrefix())
 	if err != nil {
 		return nil, n.etcdError(err)
+	}
+	if err := n.awaitTurn(ctx, listed.Kvs); err != nil {
+		return nil, err
 	}
 	var evictions []clientv3.Op
 	for _, kv := range listed.Kvs {
@@ -112,7 +126,8 @@ func (n *node) register(ctx context.Context, checked int64, evictions []clientv3
 	}
 	members := n.prefix + membersKey
 	key := fmt.Sprintf("%s%x", members, lease.ID)
-	value, _ := json.Marshal(member{Protocol: protocol, Address: n.address, Instance: n.instance, Workers: n.host.Workers, Graph: n.host.Graph}) // plain data
+	self := member{Protocol: protocol, Address: n.address, Instance: n.instance, Workers: n.host.Workers, Graph: n.host.Graph, Generation: n.cfg.Generation}
+	value, _ := json.Marshal(self) // plain data
 	done, err := n.etcd.Txn(ctx).If(clientv3.Compare(clientv3.CreateRevision(members), "<", checked+1).WithPrefix()).Then(append(evictions,
 		clientv3.OpPut(key, string(value), clientv3.WithLease(lease.ID)),
 		clientv3.OpGet(members, clientv3.WithPrefix(), clientv3.WithSort(clientv3.SortByCreateRevision, clientv3.SortAscend)),
@@ -132,7 +147,7 @@ func (n *node) register(ctx context.Context, checked int64, evictions []clientv3
 
 // fits returns the first difference between m's program and ours.
 func (n *node) fits(m member) error {
-	const remedy = "run the same program on all nodes, and stop them all before you change it"
+	const remedy = "run the same program on all nodes, and to change it, give the new one a higher Generation or stop them all"
 	if m.Protocol != protocol {
 		return fmt.Errorf("the member %s speaks protocol %d, and this node %d; %s", m.key, m.Protocol, protocol, remedy)
 	}

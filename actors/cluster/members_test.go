@@ -17,6 +17,7 @@ const keys = 300
 // counter is a running count of keys that each come once in every batch.
 type counter struct {
 	updates atomic.Int64 // made on this node
+	input   *dstream.DStream[dstream.Pair[string, int]]
 	totals  *streamtest.Recording[dstream.Pair[int, int]]
 }
 
@@ -26,8 +27,8 @@ func newCounter(p *streamtest.Pipeline) *counter {
 		batch = append(batch, strconv.Itoa(key))
 	}
 	c := new(counter)
-	input := dstream.CountByValue(streamtest.Batches(p, batch, batch, batch, batch, batch, batch))
-	totals, _ := dstream.MapWithState(input, func(_ string, n int, state *dstream.State[int]) (int, bool) {
+	c.input = dstream.CountByValue(streamtest.Batches(p, batch, batch, batch, batch, batch, batch))
+	totals, _ := dstream.MapWithState(c.input, func(_ string, n int, state *dstream.State[int]) (int, bool) {
 		c.updates.Add(1)
 		total, _ := state.Get()
 		state.Update(total + n)

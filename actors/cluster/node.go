@@ -37,6 +37,9 @@ var reconnect = grpc.WithConnectParams(grpc.ConnectParams{
 
 // node implements mesh.Node. It outlives its sessions, one for each lease, and they their rounds.
 type node struct {
+	rehearsed bool // it has shown that it can take over from an earlier generation
+	retired   sync.Once
+
 	cfg      Config
 	host     mesh.Host
 	prefix   string // of the job's keys

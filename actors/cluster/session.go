@@ -135,6 +135,11 @@ func (s *session) apply(v view, event *clientv3.Event) view {
 			s.end(&mesh.Dismissal{Verdict: sig.Verdict})
 		}
 		v.signalled = event.Kv.ModRevision
+	case put && key == s.node.prefix+successorKey:
+		if parseSuccessor(event.Kv).Generation > s.node.cfg.Generation {
+			s.node.retire()
+		}
+		return v
 	case put && at < 0 && parseMember(event.Kv).Protocol == protocol:
 		v.members = append(slices.Clone(v.members), parseMember(event.Kv))
 	case !put && at >= 0:

@@ -28,7 +28,8 @@ type SourceConfig struct {
 	// start holds for them all. When one is deleted, whatever it had unread is gone: see SkipExpired.
 	Pattern string
 	// Since is where to begin in a topic that the checkpoint does not know: at each partition's first
-	// record of that time or later, or else at its end. By default it is the oldest record.
+	// record of that time or later, or else at its end. By default it is the oldest record. To go back in a
+	// topic that it knows, use the command `millrace move`, which from then on takes the place of Since.
 	Since time.Time
 	// StartOffsets takes the place of Since for the partitions that it names: each begins at its offset,
 	// unless the checkpoint knows it.
@@ -114,6 +115,7 @@ func (s *source) sideClient() (client *kgo.Client, err error) {
 // Read implements [dstream.Source].
 func (s *source) Read(ctx context.Context, feed *feed) error {
 	s.losses.attach(feed)
+	s.heedMove(feed)
 	client, err := s.connect()
 	if err != nil {
 		return report(err)

@@ -26,6 +26,9 @@ type reader struct {
 
 func (r *reader) open(ctx context.Context) (err error) {
 	from, since := r.at.Next, r.source.cfg.Since
+	if r.fresh {
+		from, since = r.start()
+	}
 	r.created = r.stream.CachedInfo().Created
 	r.inquest = inquest{stream: r.stream, filtered: len(r.source.cfg.Subjects) > 0, unread: time.Unix(0, r.at.LastTime)}
 	if !r.fresh {

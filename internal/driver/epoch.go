@@ -207,6 +207,7 @@ func (e *epoch) work() error {
 	stopping := e.member.life.stopping
 	if e.leads() {
 		defer context.AfterFunc(stopping, e.change)()
+		defer context.AfterFunc(e.member.life.retiring, e.member.life.stop)()
 		defer context.AfterFunc(e.round.Newcomer(), e.change)()
 		e.root.Send(e.owner, e.begin)
 		<-e.changing.Done()
@@ -233,7 +234,7 @@ func (e *epoch) handsOver() bool {
 	if e.member.life.stopping.Err() != nil {
 		e.leaving[0] = true
 	}
-	if len(e.leaving) == e.round.Nodes() {
+	if len(e.leaving) == e.round.Nodes() || e.member.life.retiring.Err() != nil {
 		return false
 	}
 	e.dismissed = slices.Collect(maps.Keys(e.leaving))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/millrace/millrace/internal/amend"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/journal/storage"
 	"github.com/millrace/millrace/internal/mesh"
@@ -22,8 +23,8 @@ import (
 type Config struct {
 	worker.Settings
 	Interval  time.Duration
-	WallClock bool               // Clock tells the real time
-	Dropped   []string           // operators whose stored state may be discarded
+	WallClock bool // Clock tells the real time
+	Changes   amend.Changes
 	System    *actor.ActorSystem // nil for one of the job's own
 	// StopTimeout is 0 for the default, under which a stop does not wait for what it cannot help.
 	StopTimeout time.Duration
@@ -64,6 +65,8 @@ type life struct {
 
 	stopping context.Context // ends when a stop is asked for
 	stop     context.CancelFunc
+	retiring context.Context // ends when a later generation waits for the whole cluster to stop
+	retire   context.CancelFunc
 	alive    context.Context // ends when the job is aborted or over
 	abort    context.CancelCauseFunc
 
@@ -115,6 +118,7 @@ func (j *Job) Observe(create func() worker.Observer) (observer worker.Observer) 
 func (j *Job) Reset() {
 	l := &life{started: make(chan struct{}), done: make(chan struct{})}
 	l.stopping, l.stop = context.WithCancel(context.Background())
+	l.retiring, l.retire = context.WithCancel(context.Background())
 	l.alive, l.abort = context.WithCancelCause(context.Background())
 	j.mu.Lock()
 	defer j.mu.Unlock()

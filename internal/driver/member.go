@@ -35,7 +35,7 @@ type member struct {
 
 // run runs epochs until this node is dismissed, or cannot take part.
 func (m *member) run() error {
-	if err := m.builder.Faults(); err != nil {
+	if err := m.check(m.graph); err != nil {
 		return err
 	}
 	m.system = m.cfg.System
@@ -48,7 +48,10 @@ func (m *member) run() error {
 	if cluster == nil {
 		cluster = &alone{storage: m.cfg.Storage}
 	}
-	node, err := cluster.Open(mesh.Host{Workers: m.cfg.Workers, Graph: m.graph.Describe(), Logger: m.cfg.Logger, Stopping: m.life.stopping})
+	node, err := cluster.Open(mesh.Host{
+		Workers: m.cfg.Workers, Graph: m.graph.Describe(), Logger: m.cfg.Logger, Stopping: m.life.stopping,
+		Retire: m.life.retire, DryRun: m.mayTakeOver,
+	})
 	if err != nil {
 		return err
 	}

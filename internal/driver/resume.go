@@ -27,9 +27,9 @@ type resumption struct {
 // log, so a program that cannot take the checkpoint over changes nothing. It returns the new epoch's number.
 func (e *epoch) resume() (number int64, err error) {
 	var own resumption
-	var recovered *journal.Recovered
+	var claim claimer
 	if e.leads() {
-		if own, recovered, err = e.readPlan(); err != nil {
+		if own, claim, err = e.readPlan(); err != nil {
 			return 0, err
 		}
 	}
@@ -46,7 +46,7 @@ func (e *epoch) resume() (number int64, err error) {
 		return 0, err
 	}
 	if e.leads() {
-		if err := e.claim(recovered, from.Plan); err != nil {
+		if err := e.claim(claim); err != nil {
 			return 0, err
 		}
 	}
@@ -60,8 +60,9 @@ func (e *epoch) resume() (number int64, err error) {
 	return from.Epoch, err
 }
 
-// readPlan reads the checkpoint, if there is one, and checks that the graph fits it. It changes nothing.
-func (e *epoch) readPlan() (resumption, *journal.Recovered, error) {
+// readPlan reads the checkpoint, if there is one, and checks that the graph fits it. Until the claim, that
+// changes nothing.
+func (e *epoch) readPlan() (resumption, claimer, error) {
 	interval, now := graph.Time(e.cfg.Interval.Milliseconds()), graph.Time(e.cfg.Clock.Now().UnixMilli())
 	zero := now - now%interval
 	plan := &graph.Plan{Manifest: journal.Manifest{Job: rand.Text(), Interval: interval, Zero: zero, Time: zero}}
@@ -77,17 +78,12 @@ func (e *epoch) readPlan() (resumption, *journal.Recovered, error) {
 		return resumption{}, nil, fmt.Errorf("dstream: %v is a savepoint, which a job would use up; "+
 			"make a checkpoint of it with `millrace restore`", e.cfg.Storage)
 	}
-	if recovered.Manifest != nil {
-		plan = &graph.Plan{Manifest: *recovered.Manifest, Batches: recovered.Batches, Unallocated: recovered.Unallocated}
+	if recovered.Manifest == nil {
+		_, err := plan.Upgrade(e.member.graph, nil)
+		return resumption{Plan: plan}, claimAs(recovered, plan), err
 	}
-	dropped, err := plan.Upgrade(e.member.graph, e.cfg.Dropped)
-	if err != nil {
-		return resumption{}, nil, fmt.Errorf("dstream: %w in %v:\n%w", graph.ErrIncompatible, e.cfg.Storage, err)
-	}
-	for _, name := range dropped {
-		e.cfg.Logger.Warn("discarding stored state", "operator", name)
-	}
-	return resumption{plan, recovered.Epoch()}, recovered, nil
+	plan, claim, err := e.upgrade(recovered)
+	return resumption{plan, recovered.Epoch()}, claim, err
 }
 
 func (e *epoch) setup(plan *graph.Plan) worker.Setup {
@@ -132,11 +128,11 @@ func (e *epoch) explain(err error, from resumption) error {
 // claim makes this process the writer of the log. A successor's claim comes either before the Confirm,
 // which then fails, or after our reading, and then has the number that ours needs. So a deposed leader
 // cannot fence it.
-func (e *epoch) claim(recovered *journal.Recovered, plan *graph.Plan) (err error) {
+func (e *epoch) claim(claim claimer) (err error) {
 	if err := e.round.Confirm(e.ctx); err != nil {
 		return err
 	}
-	e.log, err = recovered.Claim(e.ctx, plan.Manifest)
+	e.log, err = claim(e.ctx)
 	if dir, ok := e.cfg.Storage.(*storage.Directory); ok && err == nil {
 		err = dir.RemoveTemporaries()
 	}

@@ -112,7 +112,7 @@ func (l *loopPass) position(i int) Position {
 // d without the records on which try panics, if op sets records aside, and otherwise d itself. try does with some
 // records what the operator would, but to scratch space.
 func Screen(op *Op, d *Data, try func(chunk raw.Slice)) *Data {
-	if op.rejects.Load() == nil {
+	if !op.Tolerating() {
 		return d
 	}
 	return Loop{Type: d.Type, Step: func(dst, chunk raw.Slice) (raw.Slice, int) {

@@ -13,6 +13,8 @@ import (
 type Rejects struct {
 	// Letter is the type of a dstream.Letter, or nil if the records are only counted.
 	Letter *raw.Type
+	// Log, if set, is given a description of each record, and the reason.
+	Log func(record, reason string)
 
 	mu     sync.Mutex
 	stages []*RejectStage
@@ -20,7 +22,7 @@ type Rejects struct {
 
 // RejectStage is the part of an operator's rejects that one of its stages has found.
 type RejectStage struct {
-	letter  *raw.Type
+	of      *Rejects
 	in      *Data
 	counts  []atomic.Int64 // by partition; one that is computed twice counts once
 	letters []Buffer
@@ -29,13 +31,16 @@ type RejectStage struct {
 // Tolerate has the stages that op builds from now on set records aside in r, where they would have failed.
 func (op *Op) Tolerate(r *Rejects) { op.rejects.Store(r) }
 
+// Tolerating reports whether op sets records aside in the batch that is running.
+func (op *Op) Tolerating() bool { return op.rejects.Load() != nil }
+
 // Rejecting returns where a stage that reads in sets records aside, or nil if the operator does not.
 func (op *Op) Rejecting(in *Data) *RejectStage {
 	r := op.rejects.Load()
 	if r == nil {
 		return nil
 	}
-	s := &RejectStage{letter: r.Letter, in: in, counts: make([]atomic.Int64, len(in.homes)), letters: NewBuffers(r.Letter, len(in.homes))}
+	s := &RejectStage{of: r, in: in, counts: make([]atomic.Int64, len(in.homes)), letters: NewBuffers(r.Letter, len(in.homes))}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.stages = append(r.stages, s)
@@ -53,10 +58,15 @@ func (s *RejectStage) Begin(t *Task, p int) Reject {
 	var count int64
 	return func(from Trace, record raw.Ref, reason string) {
 		count++
-		if t.retracing || !s.counts[p].CompareAndSwap(count-1, count) || s.letter == nil {
+		if t.retracing || !s.counts[p].CompareAndSwap(count-1, count) {
 			return
 		}
-		WriteLetter(s.letter, s.letters[p].Add(), s.in.Type, record, reason, from.Of(s.in.Type, record))
+		if s.of.Log != nil {
+			s.of.Log(Describe(s.in.Type, record, from.Of(s.in.Type, record)), reason)
+		}
+		if s.of.Letter != nil {
+			WriteLetter(s.of.Letter, s.letters[p].Add(), s.in.Type, record, reason, from.Of(s.in.Type, record))
+		}
 	}
 }
 

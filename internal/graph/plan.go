@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,6 +21,12 @@ const (
 	// RecordsTable is the type of a receiver's logged blocks. It has no entries.
 	RecordsTable = "records"
 )
+
+// PositionsTable is where a source that can be read again keeps its partitions' positions.
+const PositionsTable = "positions"
+
+// Move says where a source is to go on.
+type Move = journal.Move
 
 // TransientJob begins the id of a job that has no checkpoint, and so no later run.
 const TransientJob = "run-"
@@ -57,10 +64,6 @@ func (p *Plan) Pending(stream string) (blocks []messages.ReceivedBlockInfo) {
 func (p *Plan) Upgrade(g *Graph, droppable []string) (dropped []string, err error) {
 	m := &p.Manifest
 	var faults []error
-	if m.Interval != Time(g.Interval.Milliseconds()) {
-		faults = append(faults, fmt.Errorf("the batch interval was %v and is now %v; set it back, or start afresh in another directory",
-			Duration(m.Interval), g.Interval))
-	}
 	stored := m.Operators
 	m.Operators = g.Stored()
 	newSink := slices.IndexFunc(m.Operators, func(op journal.Operator) bool { return isSink(op) && find(stored, op.Name) < 0 })
@@ -68,12 +71,14 @@ func (p *Plan) Upgrade(g *Graph, droppable []string) (dropped []string, err erro
 	kept := map[[2]string]uint32{}
 	for _, old := range stored {
 		pending, at := len(p.Pending(old.Name)) > 0, find(m.Operators, old.Name)
-		change := "is gone from the program; put it back, or give its name to the operator that replaces it with Named"
+		change := "is gone from the program; put it back, or give its name to the operator that replaces it with Named, or its new name with WithRenamed"
 		if at >= 0 {
 			change = difference(old, m.Operators[at])
 		}
 		switch {
 		case change == "":
+			now := &m.Operators[at]
+			now.Output, now.Requested, now.Moved = old.Output, old.Requested, old.Moved
 			for _, t := range old.Tables {
 				kept[[2]string{old.Name, t.Name}] = t.ID
 			}
@@ -89,7 +94,7 @@ func (p *Plan) Upgrade(g *Graph, droppable []string) (dropped []string, err erro
 				"keep the old name, or let the old program stop cleanly first, or say with WithDroppedState(%[1]q) that they write to different places",
 				old.Name, m.Operators[newSink].Name))
 		case slices.ContainsFunc(old.Tables, func(t journal.Table) bool { return t.Name != LedgerTable && t.Name != RecordsTable }):
-			faults = append(faults, fmt.Errorf("%q %s, or discard its state with WithDroppedState(%[1]q)", old.Name, change))
+			faults = append(faults, fmt.Errorf("%q %s, or discard its state with WithDroppedState(%[1]q) or `millrace drop`", old.Name, change))
 		}
 	}
 	for _, op := range m.Operators {
@@ -102,7 +107,34 @@ func (p *Plan) Upgrade(g *Graph, droppable []string) (dropped []string, err erro
 			op.Tables[i].ID = id
 		}
 	}
-	return dropped, errors.Join(faults...)
+	return dropped, errors.Join(append(faults, p.checkOutputs(g))...)
+}
+
+// Stored returns what the checkpoint has about an operator, which is zero if it has nothing.
+func (p *Plan) Stored(name string) journal.Operator {
+	if at := find(p.Manifest.Operators, name); at >= 0 {
+		return p.Manifest.Operators[at]
+	}
+	return journal.Operator{}
+}
+
+// OutputName returns the name by which an output's destination knows it.
+func (p *Plan) OutputName(name string) string { return cmp.Or(p.Stored(name).Output, name) }
+
+// checkOutputs refuses a new output under the name that a renamed one still has in its destination.
+func (p *Plan) checkOutputs(g *Graph) error {
+	owners := map[string]string{}
+	for _, v := range g.Vertices {
+		if !v.Output || len(v.Tables) == 0 {
+			continue
+		}
+		name := p.OutputName(v.Op.Name)
+		if other, taken := owners[name]; taken {
+			return fmt.Errorf("the outputs %q and %q would both commit as %q, since one of them has had that name; give the other a new one", other, v.Op.Name, name)
+		}
+		owners[name] = v.Op.Name
+	}
+	return nil
 }
 
 // TableIDs returns the stored id of each of an operator's tables, or nil in a job without a checkpoint.
@@ -141,7 +173,7 @@ func difference(old, now journal.Operator) string {
 		if is := now.Tables[at]; was.Key != is.Key {
 			return fmt.Sprintf("had keys of type %s and now has %s%s", was.Key, is.Key, undo)
 		} else if err := codec.Compatible(was.Value, is.Value); err != nil {
-			return fmt.Sprintf("has changed the type of its %s (%v)%s", was.Name, err, undo)
+			return fmt.Sprintf("has changed the type of its %s (%v)%s, or convert it with WithMigration, or give up a field with `millrace drop-field`", was.Name, err, undo)
 		}
 	}
 	return ""

@@ -57,7 +57,6 @@ func TestWhichChangesAnUpgradeTakes(t *testing.T) {
 		"another key":                       {change: func(p *program) { p.key = table.KeyFor[int]() }, refusal: "had keys of type"},
 		"another kind":                      {change: func(p *program) { p.kind = "Process" }, refusal: "was a MapWithState and is now a Process"},
 		"other settings":                    {change: func(p *program) { p.settings = "a width of 2m" }, refusal: "had a width of 1m"},
-		"another interval":                  {change: func(p *program) { p.interval = time.Minute }, refusal: "the batch interval was 1s"},
 		"a renamed operator":                {change: func(p *program) { p.operator = "sums" }, refusal: `"totals" is gone`},
 		"dropped state":                     {change: func(p *program) { p.operator = "sums" }, drop: []string{"totals"}},
 		"a renamed source":                  {change: func(p *program) { p.source = "input" }},

@@ -42,6 +42,8 @@ type Spec struct {
 	Traces bool
 	// Note is for the operators that are added after it. The graph does not look at it.
 	Note any
+	// Timebound says that what it stores follows from the times of its input, so it begins afresh when a source is moved.
+	Timebound bool
 	// Output says that it runs for its own sake.
 	Output bool
 	// Overlaps says that an output keeps its own place in the [Lane]. Any other's job begins once that is clear.
@@ -62,6 +64,8 @@ type Spec struct {
 type Source struct {
 	Everywhere bool // every node of a cluster runs it, and not just one
 	Replayable bool // only its positions are logged
+	// CheckMove says why it cannot be moved to a time or offsets. It is nil if it can never be.
+	CheckMove func(Move) error
 }
 
 // Edge is one input of an operator.

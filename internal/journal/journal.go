@@ -39,12 +39,18 @@ type Manifest struct {
 	Saved     messages.Time // when it was taken, if this is a savepoint; otherwise 0
 	Ancestors []Ancestor    // the jobs that it was restored from, the oldest first
 	Rewinds   bool          // the restore has allowed it to write to sinks that had gone further
+	// SkipsUntil is the last batch in which operators and sinks skip the records that they fail on; 0 for none.
+	SkipsUntil messages.Time
 }
 
 // Operator is a part of the graph that keeps state.
 type Operator struct {
 	Name, Kind, Settings string
 	Tables               []Table
+
+	Output    string // the name that it had before it was renamed, by which a sink knows it; "" if it never was
+	Requested *Move  // of a source, for the next start to carry out; nil for none
+	Moved     *Move  // what has been carried out, and holds for partitions that have no position
 }
 
 // Table is one map of an operator's state.

@@ -39,6 +39,12 @@ func (r *Recovered) Revise(ctx context.Context, v Revision) (*Log, error) {
 	return r.claim(ctx, opening, pending)
 }
 
+// Overtaken reports whether anyone has written to the log since it was recovered.
+func (r *Recovered) Overtaken(ctx context.Context) (bool, error) {
+	names, err := list(ctx, r.store)
+	return newestSegment(names) != r.newest, err
+}
+
 // restate returns a record that holds all of v, so that a log which has it under the given number needs no
 // earlier segment.
 func (r *Recovered) restate(v Revision, number uint64) (record, *pending, error) {
@@ -46,7 +52,7 @@ func (r *Recovered) restate(v Revision, number uint64) (record, *pending, error)
 	m.From, m.Job, m.Interval, m.Shift = number, is.Job, int64(is.Interval), int64(is.Shift)
 	m.Operators, m.NextTable = convert(is.Operators, storeOperator), is.NextTable
 	m.Files = convert(is.Files, func(f StateFile) storedFile { return storedFile(f) })
-	m.Saved, m.Rewinds = int64(is.Saved), is.Rewinds
+	m.Saved, m.Rewinds, m.SkipsUntil = int64(is.Saved), is.Rewinds, int64(is.SkipsUntil)
 	m.Ancestors = convert(is.Ancestors, func(a Ancestor) storedAncestor { return storedAncestor{a.Job, int64(a.Logged)} })
 
 	restated, pending := record{Manifest: &m}, newPending(m.Time)

@@ -74,14 +74,13 @@ func RecoverExisting(ctx context.Context, s storage.Storage) (*Recovered, error)
 // Steadily calls read with what s holds, and keeps its job, if that is running, from deleting any of it. Should
 // a file go all the same, read is called again with what s holds then.
 func Steadily(ctx context.Context, s storage.Storage, read func(*Recovered) error) error {
-	r, err := RecoverExisting(ctx, s)
+	names, err := list(ctx, s)
 	if err != nil {
 		return err
 	}
-	if r.Manifest.Saved != 0 {
-		return read(r)
+	if mayChange(ctx, s, newestSegment(names)) {
+		defer Pin(ctx, s)()
 	}
-	defer Pin(ctx, s)()
 	var previous error
 	for range recoverAttempts {
 		r, err := RecoverExisting(ctx, s)
@@ -96,6 +95,15 @@ func Steadily(ctx context.Context, s storage.Storage, read func(*Recovered) erro
 	}
 	return fmt.Errorf("journal: the job deletes the files in %v faster than they can be read; "+
 		"with the right to write there, a reader can ask it to wait", s)
+}
+
+// mayChange reports whether s has a log that a job may be writing. That of a savepoint ends in a manifest that says so.
+func mayChange(ctx context.Context, s storage.Storage, newest uint64) bool {
+	if newest == 0 {
+		return false
+	}
+	last, _ := readSegment(ctx, s, newest) // if it cannot be read, a job has deleted it or Recover will say why
+	return last.record == nil || last.record.Manifest == nil || last.record.Manifest.Saved == 0
 }
 
 // run returns what it has copied, once amend has changed the manifest, and how many bytes that takes.

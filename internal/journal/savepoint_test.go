@@ -241,3 +241,37 @@ func TestRevisionReplacesTheLoggedInputAndFencesTheWriter(t *testing.T) {
 	require.NoError(t, log.Drain(t.Context()))
 	assert.Equal(t, []string{"state 1", "waiting in 0"}, contents(t, j.store))
 }
+
+func TestFrozenSavepointIsRead(t *testing.T) {
+	frozen, restored := storage.Dir(vfs.OS, "testdata/v2-savepoint"), &memstore.Store{}
+	r, err := journal.RecoverExisting(t.Context(), frozen)
+	require.NoError(t, err)
+	m := r.Manifest
+	assert.Equal(t, []messages.Time{77, 2}, []messages.Time{m.Saved, m.SkipsUntil})
+	assert.True(t, m.Rewinds)
+	assert.Equal(t, []journal.Ancestor{{Job: "job", Logged: 2}}, m.Ancestors)
+	assert.Equal(t, []journal.Operator{{
+		Name: "new", Output: "old", Requested: &journal.Move{Time: 5, All: true, KeepWindows: true}, Moved: &journal.Move{Offsets: map[string]int64{"p": 3}},
+	}}, m.Operators)
+	_, err = journal.Copy{From: frozen, To: restored}.Restore(t.Context(), false)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"state 1", "input 2 in 2", "waiting in 0"}, contents(t, restored))
+}
+
+func TestFrozenFilesOfReadersAreHeeded(t *testing.T) {
+	frozen, j := storage.Dir(vfs.OS, "testdata/v2-readers"), newLiveJob(t)
+	_, err := journal.Recover(t.Context(), frozen)
+	assert.ErrorContains(t, err, "did not finish")
+
+	names, err := frozen.List(t.Context(), "savepoint-")
+	require.NoError(t, err)
+	for _, name := range names {
+		data, err := frozen.Get(t.Context(), name, 0, -1)
+		require.NoError(t, errors.Join(err, j.store.Put(t.Context(), name, data)))
+	}
+	var noted journal.Savepoint
+	j.log.OnSavepoint = func(s journal.Savepoint) { noted = s }
+	j.batch()
+	assert.Len(t, j.store.Ages("state-"), 2)
+	assert.Equal(t, journal.Savepoint{Place: "testdata/v2-savepoint", Taken: 77, Batch: 1, Bytes: noted.Bytes}, noted)
+}

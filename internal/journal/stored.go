@@ -88,22 +88,23 @@ type storedPartition struct {
 }
 
 type storedManifest struct {
-	Job       string           `cbor:"1,keyasint"`
-	Interval  int64            `cbor:"2,keyasint"`
-	Zero      int64            `cbor:"3,keyasint"`
-	Time      int64            `cbor:"4,keyasint"`
-	Operators []storedOperator `cbor:"5,keyasint,omitempty"`
-	NextTable uint32           `cbor:"6,keyasint,omitempty"`
-	Files     []storedFile     `cbor:"7,keyasint,omitempty"`
-	From      uint64           `cbor:"8,keyasint"`            // the oldest segment that recovery needs
-	Claims    []uint64         `cbor:"9,keyasint,omitempty"`  // the claim segments that are kept
-	Torn      []storedTear     `cbor:"10,keyasint,omitempty"` // the cut segments that version 1 dropped
-	Shift     int64            `cbor:"11,keyasint,omitempty"`
-	Absent    int64            `cbor:"12,keyasint,omitempty"`
-	Live      int64            `cbor:"15,keyasint,omitempty"` // about how many bytes of the files are still needed
-	Saved     int64            `cbor:"20,keyasint,omitempty"`
-	Ancestors []storedAncestor `cbor:"21,keyasint,omitempty"`
-	Rewinds   bool             `cbor:"22,keyasint,omitempty"`
+	Job        string           `cbor:"1,keyasint"`
+	Interval   int64            `cbor:"2,keyasint"`
+	Zero       int64            `cbor:"3,keyasint"`
+	Time       int64            `cbor:"4,keyasint"`
+	Operators  []storedOperator `cbor:"5,keyasint,omitempty"`
+	NextTable  uint32           `cbor:"6,keyasint,omitempty"`
+	Files      []storedFile     `cbor:"7,keyasint,omitempty"`
+	From       uint64           `cbor:"8,keyasint"`            // the oldest segment that recovery needs
+	Claims     []uint64         `cbor:"9,keyasint,omitempty"`  // the claim segments that are kept
+	Torn       []storedTear     `cbor:"10,keyasint,omitempty"` // the cut segments that version 1 dropped
+	Shift      int64            `cbor:"11,keyasint,omitempty"`
+	Absent     int64            `cbor:"12,keyasint,omitempty"`
+	Live       int64            `cbor:"15,keyasint,omitempty"` // about how many bytes of the files are still needed
+	Saved      int64            `cbor:"20,keyasint,omitempty"`
+	Ancestors  []storedAncestor `cbor:"21,keyasint,omitempty"`
+	Rewinds    bool             `cbor:"22,keyasint,omitempty"`
+	SkipsUntil int64            `cbor:"30,keyasint,omitempty"`
 }
 
 type storedAncestor struct {
@@ -117,10 +118,13 @@ type storedTear struct {
 }
 
 type storedOperator struct {
-	Name     string        `cbor:"1,keyasint,omitempty"`
-	Kind     string        `cbor:"2,keyasint,omitempty"`
-	Settings string        `cbor:"3,keyasint,omitempty"`
-	Tables   []storedTable `cbor:"4,keyasint,omitempty"`
+	Name      string        `cbor:"1,keyasint,omitempty"`
+	Kind      string        `cbor:"2,keyasint,omitempty"`
+	Settings  string        `cbor:"3,keyasint,omitempty"`
+	Tables    []storedTable `cbor:"4,keyasint,omitempty"`
+	Output    string        `cbor:"5,keyasint,omitempty"`
+	Requested *Move         `cbor:"6,keyasint,omitzero"`
+	Moved     *Move         `cbor:"7,keyasint,omitzero"`
 }
 
 type storedTable struct {
@@ -207,27 +211,28 @@ func (b *storedBatch) load(blocks []storedBlock) messages.Batch {
 
 func storeOperator(o Operator) storedOperator {
 	tables := convert(o.Tables, func(t Table) storedTable { return storedTable(t) })
-	return storedOperator{Name: o.Name, Kind: o.Kind, Settings: o.Settings, Tables: tables}
+	return storedOperator{Name: o.Name, Kind: o.Kind, Settings: o.Settings, Tables: tables, Output: o.Output, Requested: o.Requested, Moved: o.Moved}
 }
 
 func (o storedOperator) load() Operator {
 	tables := convert(o.Tables, func(t storedTable) Table { return Table(t) })
-	return Operator{Name: o.Name, Kind: o.Kind, Settings: o.Settings, Tables: tables}
+	return Operator{Name: o.Name, Kind: o.Kind, Settings: o.Settings, Tables: tables, Output: o.Output, Requested: o.Requested, Moved: o.Moved}
 }
 
 func (m *storedManifest) load() *Manifest {
 	return &Manifest{
-		Job:       m.Job,
-		Interval:  messages.Time(m.Interval),
-		Zero:      messages.Time(m.Zero),
-		Time:      messages.Time(m.Time),
-		Shift:     messages.Time(m.Shift),
-		Absent:    messages.Time(m.Absent),
-		Operators: convert(m.Operators, storedOperator.load),
-		NextTable: m.NextTable,
-		Files:     convert(m.Files, func(f storedFile) StateFile { return StateFile(f) }),
-		Saved:     messages.Time(m.Saved),
-		Ancestors: convert(m.Ancestors, func(a storedAncestor) Ancestor { return Ancestor{a.Job, messages.Time(a.Logged)} }),
-		Rewinds:   m.Rewinds,
+		Job:        m.Job,
+		Interval:   messages.Time(m.Interval),
+		Zero:       messages.Time(m.Zero),
+		Time:       messages.Time(m.Time),
+		Shift:      messages.Time(m.Shift),
+		Absent:     messages.Time(m.Absent),
+		Operators:  convert(m.Operators, storedOperator.load),
+		NextTable:  m.NextTable,
+		Files:      convert(m.Files, func(f storedFile) StateFile { return StateFile(f) }),
+		Saved:      messages.Time(m.Saved),
+		Ancestors:  convert(m.Ancestors, func(a storedAncestor) Ancestor { return Ancestor{a.Job, messages.Time(a.Logged)} }),
+		Rewinds:    m.Rewinds,
+		SkipsUntil: messages.Time(m.SkipsUntil),
 	}
 }

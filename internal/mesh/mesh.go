@@ -26,6 +26,10 @@ type Host struct {
 	Logger *slog.Logger
 	// Stopping ends when the job is asked to stop. A node that is no member then gives up joining.
 	Stopping context.Context
+	// Retire has the job stop cleanly on all members, for a later generation of the program. It does not block.
+	Retire func()
+	// DryRun returns why this program could not take the checkpoint over.
+	DryRun func(context.Context) error
 }
 
 // Node is one process's part in a cluster. Use it from one goroutine.

@@ -108,7 +108,7 @@ func (m *tryMap) scan(t *engine.Task, in *engine.Data, p int, emit engine.Emit, 
 			}
 			failed = append(failed, results.Len+len(failed))
 			record := in.Type.At(chunk, failed[len(failed)-1])
-			if m.policy == Fail {
+			if reject == nil {
 				return m.blame(err, engine.Describe(in.Type, record, from.Of(in.Type, record)))
 			}
 			reject(from, record, err.Error())
@@ -138,7 +138,7 @@ func (m *tryMap) try(dst *raw.Slice, chunk raw.Slice) (err error) {
 		value := recover()
 		switch {
 		case value == nil:
-		case m.policy == Fail:
+		case !m.Op.Tolerating():
 			err = panicked{fault.Recovered(m.Op.String(), value)}
 		default:
 			err = errors.New(engine.PanicReason(value))

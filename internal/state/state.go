@@ -135,3 +135,12 @@ type noEntries struct{}
 func (noEntries) Encode(context.Context, messages.Rewrite) (Changes, error) { return Changes{}, nil }
 func (noEntries) Tidy()                                                     {}
 func (noEntries) Len() int                                                  { return 0 }
+
+// Decodes returns an error unless an entry, in its stored form, can be read into the table's types.
+func (s Spec) Decodes(key, value []byte) error {
+	c, err := s.coders()
+	if err != nil {
+		return err
+	}
+	return errors.Join(c.key.Check(key), c.value.Check(value))
+}

@@ -107,7 +107,8 @@ func (l *Timeline) Committed(t Time) { l.committed = t }
 func (l *Timeline) Last() Time { return l.last }
 
 // NextTick returns the earliest time that the next batch can have.
-func (l *Timeline) NextTick() Time { return l.last + l.cfg.Interval }
+// The latest batch is at no multiple of the interval if that has changed.
+func (l *Timeline) NextTick() Time { return l.last - l.last%l.cfg.Interval + l.cfg.Interval }
 
 // Busy reports whether a batch is running or being encoded.
 func (l *Timeline) Busy() bool { return l.busy }

@@ -73,7 +73,7 @@ func (w *Worker) BuildBatch(ctx context.Context, request messages.BuildBatch) ([
 
 // build adds an operator's share to a batch, and returns its updates.
 func (w *Worker) build(b *Batch, r *running) ([]func(context.Context) error, error) {
-	r.tolerate()
+	r.tolerate(b.Batch.Time <= w.Plan.Manifest.SkipsUntil)
 	own := &graph.Batch{Moment: b.moment, Stopping: b.Stopping, Logged: &b.Batch, Fresh: !b.CatchingUp}
 	edges := r.Inputs
 	if !b.moment.On(r.Step) {

@@ -11,14 +11,17 @@ type rejected struct {
 	letters *engine.Data    // nil unless they are read
 }
 
-// tolerate is called before any of the operator's share of a batch is built.
-func (r *running) tolerate() {
-	if r.Tolerance.Policy == graph.Fail && !r.IsRead(graph.LettersPort) {
-		return
-	}
-	r.rejects = &engine.Rejects{}
-	if r.IsRead(graph.LettersPort) {
-		r.rejects.Letter = r.Tolerance.Letter
+// tolerate is called before any of the operator's share of a batch is built. skipping says that `millrace skip` covers the batch.
+func (r *running) tolerate(skipping bool) {
+	switch {
+	case r.IsRead(graph.LettersPort):
+		r.rejects = &engine.Rejects{Letter: r.Tolerance.Letter}
+	case r.Tolerance.Policy != graph.Fail:
+		r.rejects = &engine.Rejects{}
+	case skipping && r.Tolerance.Able:
+		r.rejects = &engine.Rejects{Log: func(record, reason string) {
+			r.Logger.Warn("skipped a record, as `millrace skip` has asked", "operator", r.Op.Name, "record", record, "reason", reason)
+		}}
 	}
 	r.Op.Tolerate(r.rejects)
 }

@@ -59,6 +59,7 @@ func (u Aggregation) Add(in *graph.Vertex) *graph.Vertex {
 		spec.Settings += fmt.Sprintf(", corrected for %v", u.Allowed)
 	}
 	spec.Tolerance.Able = !u.counted
+	spec.Timebound = true
 	a.check(&spec)
 	if u.counted {
 		a.addCounted(&spec, in)

@@ -42,6 +42,7 @@ func Assign(in *graph.Vertex, loop engine.Loop, s Watermarking) *graph.Vertex {
 		}
 		return nil
 	}
+	spec.Timebound = true
 	policy := watermark.Policy{
 		Lateness: length(&spec, "WithLateness", s.Lateness, 0),
 		Drift:    s.Drift,

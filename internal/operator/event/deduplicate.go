@@ -19,6 +19,7 @@ func Deduplicate(in *graph.Vertex, id Keyer, horizon time.Duration) *graph.Verte
 		Tolerance: graph.Tolerance{Able: true},
 		Tables:    []state.Spec{{Name: "ids", Key: id.key, Value: raw.TypeFor[int64]()}},
 	}
+	spec.Timebound = true
 	length(&spec, "the horizon", horizon, time.Millisecond)
 	// Records that are less than the horizon late can be judged if ids are held for twice as long.
 	input, held, tolerance := traitsOf(in), int64(horizon), strictTolerance(in)

@@ -67,6 +67,7 @@ func (u Processor) Add() *graph.Vertex {
 		}
 	}
 	spec.Tolerance.Able = !u.Ordered || u.deduplicates // a record that has waited is no part of a chunk
+	spec.Timebound = u.deduplicates
 	spec.New = shared.newOperator
 	v := graph.Add(spec)
 	shared.outputs.addSides(v)

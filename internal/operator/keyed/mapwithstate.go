@@ -122,7 +122,7 @@ func (v *visit) take(chunk raw.Slice, out *engine.Emitter) {
 		} else {
 			v.held.Zero(current)
 		}
-		if i >= 0 && own.fresh != nil && v.Tolerance.Policy != graph.Fail {
+		if i >= 0 && own.fresh != nil && v.Op.Tolerating() {
 			own.edit(i, false, v.now) // the function may change it in place, and then panic
 		}
 		out.On(n)

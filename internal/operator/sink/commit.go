@@ -143,7 +143,7 @@ func (w *writer) write(ctx context.Context, at graph.Moment, rows raw.Slice) err
 
 // commit returns the commit of a batch, given what the sink holds.
 func (w *writer) commit(at graph.Moment) Commit {
-	return Commit{Job: w.outside.Plan.Manifest.Job, Output: w.Op.Name + w.suffix, Epoch: w.outside.Epoch, Time: at.At(), Previous: w.last.Time}
+	return Commit{Job: w.outside.Plan.Manifest.Job, Output: w.outside.Plan.OutputName(w.Op.Name) + w.suffix, Epoch: w.outside.Epoch, Time: at.At(), Previous: w.last.Time}
 }
 
 // has reports whether the sink holds a batch.

@@ -58,7 +58,7 @@ func (w *writer) deliver(ctx context.Context, at graph.Moment, in *engine.Data, 
 		return err
 	}
 	typ := w.Inputs[0].From.Type
-	if w.letters == nil && w.Tolerance.Policy == graph.Fail {
+	if w.letters == nil && !w.Op.Tolerating() {
 		first := indexes[0]
 		position := engine.Trace{}.Of(typ, typ.At(rows, first))
 		if in != nil {
@@ -79,7 +79,7 @@ func (w *writer) deliver(ctx context.Context, at graph.Moment, in *engine.Data, 
 	if err := w.write(ctx, at, without(typ, rows, indexes)); err != nil {
 		return err
 	}
-	setAside(w.Context, refused, indexes[0])
+	setAside(w.Context, typ, rows, refused, indexes)
 	return nil
 }
 
@@ -107,10 +107,10 @@ func (s *stager) stageSifted(ctx context.Context, turn Turn, typ *raw.Type, rows
 	if err != nil {
 		return err
 	}
-	if first := typ.At(rows, indexes[0]); s.Tolerance.Policy == graph.Fail {
+	if first := typ.At(rows, indexes[0]); !s.Op.Tolerating() {
 		return refusal(refused, engine.Describe(typ, first, engine.Trace{}.Of(typ, first)), indexes[0], failure)
 	}
-	setAside(s.Context, refused, indexes[0])
+	setAside(s.Context, typ, rows, refused, indexes)
 	rows = without(typ, rows, indexes)
 	if rows.Len == 0 {
 		return nil
@@ -143,9 +143,14 @@ func refusal(refused map[int]error, described string, first int, failure error) 
 		failure, english.Plural(len(refused), "row", ""), described)
 }
 
-func setAside(c *graph.Context, refused map[int]error, first int) {
-	c.Counters.Rejected.Add(int64(len(refused)))
-	c.Logger.Warn("set aside rows that the sink refuses", "operator", c.Op.Name, "rows", len(refused), "first", refused[first])
+// setAside counts the refused rows, and logs the first few.
+func setAside(c *graph.Context, typ *raw.Type, rows raw.Slice, refused map[int]error, indexes []int) {
+	const mostLogged = 10
+	c.Counters.Rejected.Add(int64(len(indexes)))
+	for _, i := range indexes[:min(len(indexes), mostLogged)] {
+		c.Logger.Warn("set aside a row that the sink refuses", "operator", c.Op.Name, "row", engine.Quote(typ.Any(typ.At(rows, i))),
+			"reason", refused[i], "of", len(indexes))
+	}
 }
 
 // checkRows asks the sink which rows it refuses, once it has recovered from the write that failed.

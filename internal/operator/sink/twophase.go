@@ -83,7 +83,7 @@ func (s *stager) Open(outside graph.Outside) error {
 
 func (s *stager) turn(at graph.Time) Turn {
 	return Turn{
-		Job: s.outside.Plan.Manifest.Job, Output: s.Op.Name, Epoch: s.outside.Epoch,
+		Job: s.outside.Plan.Manifest.Job, Output: s.outside.Plan.OutputName(s.Op.Name), Epoch: s.outside.Epoch,
 		Time: time.UnixMilli(int64(at)), EventTime: operator.Watermarks(s.Context) != nil,
 	}
 }

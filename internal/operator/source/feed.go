@@ -94,3 +94,11 @@ func (f *Feed) StreamLogger() *slog.Logger { return f.logger() }
 
 // Skipped counts and logs a line that was too long.
 func (f *Feed) Skipped(size int64) { f.skipped(size) }
+
+// Moved returns where the source has been moved to, or the zero move.
+func (f *Feed) Moved() graph.Move {
+	if move := f.outside.Plan.Stored(f.Op.Name).Moved; move != nil {
+		return *move
+	}
+	return graph.Move{}
+}

@@ -18,24 +18,23 @@ import (
 
 // Replayable is a user's dstream.Source, with its methods as functions.
 type Replayable struct {
-	Kind     string
-	Source   any // may be an io.Closer, and may validate itself
-	Format   intake.Format
-	Position *raw.Type
-	Read     func(ctx context.Context, feed *Feed) error
-	Reread   func(ctx context.Context, partition string, from, to raw.Ref) (raw.Slice, error)
-	Locate   Locate // nil unless the source has its own words for a record's place
+	Kind      string
+	Source    any // may be an io.Closer, and may validate itself
+	Format    intake.Format
+	Position  *raw.Type
+	Read      func(ctx context.Context, feed *Feed) error
+	Reread    func(ctx context.Context, partition string, from, to raw.Ref) (raw.Slice, error)
+	Locate    Locate                 // nil unless the source has its own words for a record's place
+	CheckMove func(graph.Move) error // nil unless it is a dstream.Mover
 	// Commit is nil unless the source wants to know its progress. It gets a map from partition to position.
 	Commit func(ctx context.Context, positions any) error
 }
 
-const positionsTable = "positions"
-
 // From adds the stream of a replayable source.
 func From(b *graph.Builder, r Replayable, s Settings) *graph.Vertex {
 	spec := graph.Spec{
-		Kind: r.Kind, Source: &graph.Source{Everywhere: true, Replayable: true},
-		Tables: []state.Spec{state.NotesSpec(positionsTable, r.Position)},
+		Kind: r.Kind, Source: &graph.Source{Everywhere: true, Replayable: true, CheckMove: r.CheckMove},
+		Tables: []state.Spec{state.NotesSpec(graph.PositionsTable, r.Position)},
 	}
 	spec.Validate(r.Source)
 	coder, err := codec.Of(r.Position)
@@ -43,7 +42,7 @@ func From(b *graph.Builder, r Replayable, s Settings) *graph.Vertex {
 		spec.Faultf("its positions cannot be stored: %w", err)
 	}
 	return add(b, spec, r.Format, s, func(in *input) graph.Operator {
-		f := &Feed{input: in, source: r, coder: coder, consumed: in.Context.Tables[positionsTable].(*state.Shared)}
+		f := &Feed{input: in, source: r, coder: coder, consumed: in.Context.Tables[graph.PositionsTable].(*state.Shared)}
 		in.read, in.opened, in.reread = f.readOn, f.open, f.readAgain
 		in.locate = f.position
 		return f

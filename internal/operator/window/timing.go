@@ -21,6 +21,7 @@ func newTiming(spec *graph.Spec, in *graph.Vertex, length, slide time.Duration) 
 	}
 	w := timing{spec.Multiple("window", length, in.Slide, of), spec.Multiple("slide", slide, in.Slide, of)}
 	spec.Slide, spec.Settings = w.slide, fmt.Sprintf("a window of %v sliding by %v", length, slide)
+	spec.Timebound = true
 	return w
 }
 

@@ -146,7 +146,7 @@ func TestDroppedStateIsGoneForGoodAndStateThatFitsIsKept(t *testing.T) {
 	require.Equal(t, []string{"(mill,{1})", "5"}, out.rows[4])
 }
 
-func TestAnotherIntervalIsRefused(t *testing.T) {
+func TestLongerIntervalIsRefusedAfterACrash(t *testing.T) {
 	m, out := outgoing(t, countVisits)
 	before := m.files()
 	m.base = streamtest.New(2 * time.Second)

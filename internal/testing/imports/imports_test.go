@@ -26,7 +26,7 @@ var rules = map[string]string{
 	"messages": "",
 	"actors":   "messages internal/timeline",
 	"rdd":      "internal/engine",
-	"dstream": "actors rdd internal/connector internal/driver internal/engine internal/graph internal/intake internal/journal " +
+	"dstream": "actors rdd internal/amend internal/connector internal/driver internal/engine internal/graph internal/intake internal/journal " +
 		"internal/mesh internal/operator internal/state internal/worker",
 
 	"actors/cluster":     "internal/mesh",
@@ -42,7 +42,7 @@ var rules = map[string]string{
 	"dstream/nats":       "dstream",
 	"dstream/postgres":   "dstream dstream/table",
 	"dstream/monitor":    "dstream",
-	"cmd":                "messages dstream/s3 internal/engine internal/graph internal/journal",
+	"cmd":                "messages dstream/s3 internal/amend internal/engine internal/graph internal/journal",
 
 	"internal/engine":    "",
 	"internal/journal":   "messages",
@@ -54,8 +54,9 @@ var rules = map[string]string{
 	"internal/connector": "internal/engine internal/intake internal/journal",
 	"internal/graph":     "messages internal/engine internal/journal internal/state internal/timeline",
 	"internal/operator":  "messages internal/connector internal/engine internal/graph internal/intake internal/state internal/watermark",
+	"internal/amend":     "messages internal/engine internal/graph internal/journal internal/watermark",
 	"internal/worker":    "messages actors internal/engine internal/graph internal/intake internal/journal internal/state",
-	"internal/driver":    "messages actors internal/engine internal/graph internal/journal internal/mesh internal/worker",
+	"internal/driver":    "messages actors internal/amend internal/engine internal/graph internal/journal internal/mesh internal/worker",
 }
 
 // helpers know nothing of jobs. Any package may import them, and they import only each other and the engine's raw.
