@@ -9,14 +9,12 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/millrace/millrace/internal/amend"
 	"github.com/millrace/millrace/internal/engine/codec"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/journal"
 	"github.com/millrace/millrace/messages"
 )
-
-// positionsTable is where a replayable source keeps its partitions' positions.
-const positionsTable = "positions"
 
 // inspect prints what a checkpoint holds. It leaves out a table that has only its heading.
 func inspect(call *call) error {
@@ -75,6 +73,14 @@ func (c *checkpoint) overview() [][]string {
 		rows = append(rows, []string{"Restored from", fmt.Sprintf("job %s at batch %s", parent.Job, batchTime(parent.Logged))},
 			[]string{"May rewind sinks", strconv.FormatBool(m.Rewinds)})
 	}
+	if m.SkipsUntil > m.Time {
+		rows = append(rows, []string{"Skips failing records until", batchTime(m.SkipsUntil)})
+	}
+	for _, op := range m.Operators {
+		if op.Requested != nil {
+			rows = append(rows, []string{"Waiting move", fmt.Sprintf("%q to %s", op.Name, amend.Destination(op.Requested))})
+		}
+	}
 	return rows
 }
 
@@ -102,7 +108,7 @@ func (c *checkpoint) positions() ([][]string, error) {
 	rows := [][]string{{"SOURCE", "PARTITION", "CHECKPOINTED POSITION", "LOGGED POSITION"}}
 	plan := graph.Plan{Batches: c.Batches, Unallocated: c.Unallocated}
 	for _, op := range c.Manifest.Operators {
-		at := slices.IndexFunc(op.Tables, func(t journal.Table) bool { return t.Name == positionsTable })
+		at := slices.IndexFunc(op.Tables, func(t journal.Table) bool { return t.Name == graph.PositionsTable })
 		if at < 0 {
 			continue
 		}

@@ -14,9 +14,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/millrace/millrace/internal/journal"
 )
 
 // command is one thing that the program can do.
@@ -31,10 +34,21 @@ type command struct {
 }
 
 var commands = []command{
-	{"inspect", "CHECKPOINT", "list its batches, positions, operators and sizes", 1, 2, nil, inspect},
+	{"inspect", "CHECKPOINT [OPERATOR]", "list its batches, positions, operators and sizes, or show an operator's state", 1, 2, nil, inspect},
 	{"verify", "CHECKPOINT", "check every checksum", 1, 1, nil, verify},
 	{"savepoint", "CHECKPOINT DEST", "make a verified copy in an empty place, while the job runs", 2, 2, nil, savepoint},
 	{"restore", "[-rewind-sinks] SAVEPOINT CHECKPOINT", "make a checkpoint in an empty place", 2, 2, restoreFlags, restore},
+	{"get", "CHECKPOINT OPERATOR KEY", "print one key's state", 3, 3, nil, get},
+	{"put", "[-table NAME] CHECKPOINT OPERATOR KEY VALUE", "set one key's state, as JSON", 4, 4, putFlags, put},
+	{"remove", "CHECKPOINT OPERATOR KEY", "remove one key's state", 3, 3, nil, remove},
+	{"dump", "CHECKPOINT OPERATOR", "print an operator's state as JSON lines that load takes", 2, 2, nil, dumpExactly},
+	{"load", "CHECKPOINT OPERATOR FILE", "replace an operator's state by a dump; the FILE - is standard input", 3, 3, nil, load},
+	{"drop-field", "CHECKPOINT OPERATOR FIELD", "take a field out of an operator's state, so that an older program opens it", 3, 3, nil, dropField},
+	{"drop", "CHECKPOINT OPERATOR", "discard all that an operator has stored", 2, 2, nil, drop},
+	{"rename", "CHECKPOINT OLD NEW", "give an operator, source or sink another name", 3, 3, nil, rename},
+	{"move", "(-time TIME | -offset PARTITION=N ... | -start | -cancel) [-keep-windows] CHECKPOINT SOURCE",
+		"have the job's next start go on elsewhere in a source", 2, 2, moveFlags, move},
+	{"skip", "CHECKPOINT", "have the job skip the records on which its unfinished batches fail", 1, 1, nil, skip},
 }
 
 const places = `
@@ -45,6 +59,9 @@ S3 is reached with the AWS SDK's usual settings, such as AWS_REGION and AWS_ENDP
 // options has the flags of all commands.
 type options struct {
 	rewindSinks bool
+	table       string
+	move        journal.Move
+	cancel      bool
 }
 
 // call is one run of a command.
@@ -97,25 +114,28 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return 1
 }
 
-// parse takes flags wherever they stand. A command without flags may have arguments that begin with a dash, as
-// a negative key does.
+var flagPattern, negativePattern = regexp.MustCompile(`^--?[a-zA-Z]`), regexp.MustCompile(`^-\d`)
+
+// parse takes flags wherever they stand. A negative number is no flag, as it may be a key.
 func (cmd command) parse(c *call, args []string) error {
-	if cmd.flags == nil {
-		c.args, args = args, nil
-	}
 	flags := flag.NewFlagSet(cmd.name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	if cmd.flags != nil {
 		cmd.flags(flags, &c.options)
 	}
 	for len(args) > 0 {
-		if err := flags.Parse(args); err != nil {
+		if cmd.flags == nil || !flagPattern.MatchString(args[0]) {
+			c.args, args = append(c.args, args[0]), args[1:]
+			continue
+		}
+		n := slices.IndexFunc(args, negativePattern.MatchString) // the package would take it for a flag
+		if n < 0 {
+			n = len(args)
+		}
+		if err := flags.Parse(args[:n]); err != nil {
 			return usageError{err}
 		}
-		args = flags.Args()
-		if len(args) > 0 {
-			c.args, args = append(c.args, args[0]), args[1:]
-		}
+		args = args[n-flags.NArg():]
 	}
 	if len(c.args) > 0 && strings.HasPrefix(c.args[0], "-") {
 		return usageError{fmt.Errorf("%s has no flag %s", cmd.name, c.args[0])}

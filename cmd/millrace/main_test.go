@@ -20,7 +20,11 @@ import (
 	"github.com/millrace/millrace/internal/journal/storage"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	timer = func(time.Duration) <-chan time.Time { return time.After(0) }
+	// The AWS SDK's client keeps its idle connections.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"), goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
+}
 
 // wordSource emits the lines that it is sent, and counts them as its position.
 type wordSource struct {
@@ -173,14 +177,15 @@ func TestReadStartsOverWhenTheJobReplacesAStateFile(t *testing.T) {
 	dir, err := open(t.Context(), j.dir)
 	require.NoError(t, err)
 	c, err := read(t.Context(), &overtaken{dir, func(name string) {
-		for _, letter := range []string{"x", "y", "z"} { // enough change for a full checkpoint
-			j.batch(strings.Repeat(letter, 2<<20))
+		word := strings.Repeat("x", 2<<20)
+		for _, line := range []string{word, word + " " + word, "c", "d", "e"} { // enough garbage for a rewrite
+			j.batch(line)
 		}
 		require.NoError(t, j.Close())
 		require.NoFileExists(t, filepath.Join(j.dir, name))
 	}}, func(op journal.Operator) bool { return op.Name == "totals" })
 	require.NoError(t, err)
-	assert.Contains(t, c.operators()[1:], []string{"totals", "UpdateStateByKey", "state", "5", "6.0 MiB", ""})
+	assert.Equal(t, []string{"totals", "UpdateStateByKey", "state", "5"}, c.operators()[2][:4])
 }
 
 func TestVerifyNamesEachDamagedFile(t *testing.T) {

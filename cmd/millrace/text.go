@@ -30,8 +30,9 @@ func printTable(out io.Writer, rows [][]string) error {
 }
 
 // printable masks credentials, and quotes text that would break a line or steer a terminal.
-func printable(s string) string {
-	s = redact.Text(s)
+func printable(s string) string { return graphic(redact.Text(s)) }
+
+func graphic(s string) string {
 	if !utf8.ValidString(s) || strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsGraphic(r) }) {
 		return strconv.QuoteToGraphic(s)
 	}
@@ -46,6 +47,9 @@ func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 func (c *call) say(format string, args ...any) {
 	fmt.Fprintln(c.out, printable(fmt.Sprintf(format, args...)))
 }
+
+// sayUnmasked is say for a line with state in it, which may be needed to put that state back.
+func (c *call) sayUnmasked(line string) { fmt.Fprintln(c.out, graphic(line)) }
 
 // progressBar returns a function that draws how many files are done.
 func progressBar(to io.Writer, doing string) func(done, total int) {

@@ -31,6 +31,8 @@ func TestIntegrationFaults(t *testing.T) {
 		"stall of etcd":                      stallEtcd,
 		"one node to three and back":         growAndShrink,
 		"malformed messages":                 sendMalformed,
+		"the systemd unit":                   underSystemd,
+		"the Kubernetes manifest":            onKubernetes,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

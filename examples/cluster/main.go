@@ -4,7 +4,8 @@
 //
 // Start it once for each node, with the same flags but for -node. All nodes must see the same
 // directories. The checkpoint may also be s3://BUCKET/PREFIX, which is reached as the AWS
-// environment variables say. The script local.sh starts etcd and three nodes on this machine.
+// environment variables say. The script local.sh starts etcd and three nodes on this machine, and
+// wordcount.service and kubernetes.yaml run it under systemd and on Kubernetes.
 package main
 
 import (
@@ -15,6 +16,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -38,6 +40,9 @@ var (
 	lease      = flag.Duration("lease", 10*time.Second, "how long a silent node stays a member")
 	certs      = flag.String("tls", "", "`directory` with ca.pem, cert.pem and key.pem, for mutual TLS between nodes")
 	plaintext  = flag.Bool("allow-plaintext", false, "listen beyond loopback without TLS")
+	generation = flag.Int64("generation", 0, "the `number` of this deploy; a higher one takes the job over from a lower one")
+	savepoints = flag.String("savepoints", "", "shared `directory` for a savepoint each hour, of which a day's are kept")
+	dryRun     = flag.Bool("dry-run", false, "only tell whether this program would open the checkpoint, and what it would change")
 )
 
 func main() {
@@ -65,12 +70,29 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	job := dstream.NewContext(*batch, store, dstream.WithWorkers(*workers), dstream.WithCluster(cluster.Config{
+	options := []dstream.Option{store, dstream.WithWorkers(*workers), dstream.WithCluster(cluster.Config{
 		Etcd: strings.Split(*etcd, ","), Name: *name, Address: *node,
-		Lease: *lease, TLS: mutual, AllowPlaintext: *plaintext,
-	}))
+		Lease: *lease, TLS: mutual, AllowPlaintext: *plaintext, Generation: *generation,
+	})}
+	if *savepoints != "" {
+		options = append(options, dstream.WithSavepoints(time.Hour, 24, func(name string) dstream.Storage {
+			return dstream.Dir(filepath.Join(*savepoints, name))
+		}))
+	}
+	job := dstream.NewContext(*batch, options...)
 	totals.Write(dstream.TextFiles(job, *dir), *out)
+	if *dryRun {
+		return tryUpgrade(ctx, job)
+	}
 	return dashboard.Run(ctx, job)
+}
+
+func tryUpgrade(ctx context.Context, job *dstream.Context) error {
+	changes, err := job.DryRun(ctx)
+	for _, change := range changes {
+		fmt.Println(change)
+	}
+	return err
 }
 
 func checkFlags() error {
