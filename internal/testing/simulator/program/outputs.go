@@ -44,6 +44,7 @@ var outputs = []struct {
 			return all, nil
 		})
 	}},
+	{"Deliver", deliver},
 	{"ForeachPartition", func(b *builder, s *rows, name string) {
 		s.ForeachPartition(func(_ context.Context, records iter.Seq[Row], t time.Time) error {
 			b.outside.SawSome(name, t, slices.Collect(records))
