@@ -20,6 +20,7 @@ var (
 		operatorMeasure("bad_requests", counter, "Requests that were refused because of their body."),
 		operatorMeasure("open_files", gauge, "Files that the sink has begun and not yet published."),
 		operatorMeasure("open_bytes", gauge, "The size of those files."),
+		operatorMeasure("waiting_for_table", gauge, "1 while a join holds its records until a table has read its backlog."),
 		operatorMeasure("calls_in_flight", gauge, "Calls of a service that are under way."),
 		operatorMeasure("calls", counter, "Calls of a service."),
 		operatorMeasure("answers_replayed", counter, "Answers that a replay took from the log, without a call."),

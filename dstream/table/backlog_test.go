@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -158,4 +160,28 @@ func TestAWatermarkAfterAJoinFollowsTheStreamsPartitionsAlone(t *testing.T) {
 	assert.Empty(t, late.Records())
 	require.Len(t, counts.Records(), 1)
 	assert.Equal(t, 4, counts.Records()[0].Value)
+}
+
+func TestAStreamIsPausedOnceMuchOfItWaitsForATable(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		updates := newTopic[customer](t)
+		p := streamtest.New(time.Second, dstream.WithWorkers(2))
+		clicks, input := dstream.NewPush[click](p.Context())
+		joined := table.LeftJoinStream(clicks, table.Latest(updates.stream(p, "customers"), customer.id), click.by)
+		got := streamtest.Record(joined.Count())
+		require.NoError(t, p.Start())
+		updates.connect("0")
+		require.NoError(t, input.Push(t.Context(), slices.Repeat([]click{{Customer: strings.Repeat("x", 1<<20)}}, 17)...))
+		require.NoError(t, p.Advance(2))
+		pushed := make(chan error, 1)
+		go func() { pushed <- input.Push(t.Context(), click{}) }()
+		synctest.Wait()
+		assert.Empty(t, pushed, "it must wait")
+
+		updates.emit("0", 0)
+		require.NoError(t, p.Advance(1))
+		require.NoError(t, <-pushed)
+		require.NoError(t, p.Run(1))
+		assert.Equal(t, []int{0, 0, 17, 1}, got.Records())
+	})
 }

@@ -142,6 +142,8 @@ type Batch struct {
 	Job func(context.Context) error
 	// Asides has the records at ports 1 and on.
 	Asides []*engine.Data
+	// Pauses has sources that should take no more input on this node, until a batch leaves them out.
+	Pauses []*Vertex
 	// Supplied counts input that is in no block.
 	Supplied int64
 }

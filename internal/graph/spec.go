@@ -66,6 +66,7 @@ type Source struct {
 	Replayable bool // only its positions are logged
 	// CheckMove says why it cannot be moved to a time or offsets. It is nil if it can never be.
 	CheckMove func(Move) error
+	Awaited   bool // an operator waits until it has read its backlog, so it must never be paused
 }
 
 // Edge is one input of an operator.

@@ -81,6 +81,7 @@ type Buffer struct {
 	cfg BufferConfig
 	// Rate is the records that may still be taken in under the source's own cap.
 	Rate    Gate
+	running Gate        // closed while the source is paused
 	refused atomic.Bool // input has been turned away since the last status, and may be sent again
 
 	mu      sync.Mutex
@@ -102,6 +103,7 @@ func NewBuffer(cfg BufferConfig) *Buffer {
 	b := &Buffer{cfg: cfg, average: 1}
 	b.closed, b.close = context.WithCancel(cfg.Context)
 	b.Rate.Set(Unlimited)
+	b.Pause(false)
 	if !cfg.Partitioned {
 		b.lags = map[string]int64{"": 0}
 	}
@@ -182,6 +184,9 @@ func (b *Buffer) Room(ctx context.Context) (size int, err error) {
 }
 
 func (b *Buffer) room(ctx context.Context, wait, obeyQuota bool, most int64) (int, error) {
+	if _, err := b.running.pass(ctx, wait); err != nil {
+		return 0, err
+	}
 	records, err := b.Rate.pass(ctx, wait)
 	if err != nil {
 		return 0, err
@@ -195,6 +200,15 @@ func (b *Buffer) room(ctx context.Context, wait, obeyQuota bool, most int64) (in
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return int(max(min(most, b.cfg.Budget.limit/4, quota, min(records, most)*b.average), 1)), nil
+}
+
+// Pause has the buffer take no input, as if it had no room, or ends that.
+func (b *Buffer) Pause(paused bool) {
+	if paused {
+		b.running.Set(0)
+	} else {
+		b.running.Set(1)
+	}
 }
 
 // admit calls try without waiting and then, if need be and allowed, again with, until the buffer closes.

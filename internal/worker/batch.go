@@ -58,6 +58,7 @@ func (w *Worker) BuildBatch(ctx context.Context, request messages.BuildBatch) ([
 			return nil, err
 		}
 	}
+	w.pauseInputs()
 	if len(updates) > 0 {
 		b.jobs = append([]job{{run: inTurn(updates)}}, b.jobs...)
 	}
@@ -87,7 +88,7 @@ func (w *Worker) build(b *Batch, r *running) ([]func(context.Context) error, err
 	if err != nil {
 		return nil, err
 	}
-	b.built = append(b.built, r)
+	b.built, r.pauses = append(b.built, r), own.Pauses
 	r.ports, r.fresh = append([]*engine.Data{r.withLetters(records)}, own.Asides...), own.Fresh
 	for port, d := range r.ports {
 		if d != nil && r.Caches(port) {

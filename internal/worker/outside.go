@@ -19,6 +19,17 @@ type Input interface {
 	// Attach is called before Open. It returns the buffer that gathers this node's input into blocks,
 	// which go to store.
 	Attach(lifetime context.Context, store *intake.Store) *intake.Buffer
+	// Pause stops this node's input, or lets it go on.
+	Pause(paused bool)
+}
+
+// pauseInputs pauses the sources that an operator has asked for in its latest batch, and no others.
+func (w *Worker) pauseInputs() {
+	for _, r := range w.operators {
+		if input, ok := r.Operator.(Input); ok {
+			input.Pause(slices.ContainsFunc(w.operators, func(other *running) bool { return slices.Contains(other.pauses, r.Vertex) }))
+		}
+	}
 }
 
 // Open opens the connectors, once the log is claimed under epoch. It returns the source of each input,

@@ -91,6 +91,7 @@ type running struct {
 	graph.Operator
 	*graph.Context
 	retained atomic.Int64
+	pauses   []*graph.Vertex // from its latest batch
 
 	// These belong to the batch that is running.
 	ports []*engine.Data

@@ -10,6 +10,7 @@ const wordings = {
   open_bytes: () => "",
   calls_in_flight: n => `${count(n)} in flight`,
   calls: n => counted(n, "call"),
+  waiting_for_table: n => n && "waiting for a table's backlog",
   answers_replayed: n => n && `${counted(n, "answer")} replayed`,
 };
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/clone"
@@ -17,6 +18,7 @@ import (
 // wait is the plan of an operator that holds a stream's records back until a table has read its backlog.
 type wait struct {
 	sources []*graph.Vertex // those of the table that do not feed the stream too
+	streams []*graph.Vertex // the sources of the stream
 	parcel  *raw.Type       // a pair of a parcelKey and some records
 }
 
@@ -38,6 +40,9 @@ const (
 	heldTable = "held records"
 	waitTable = "wait"
 	waitKey   = "progress"
+
+	// pauseAt is how many bytes of records a node holds before it pauses their sources.
+	pauseAt = 16 << 20
 )
 
 var parcelKeys = table.KeyFor[parcelKey]()
@@ -46,7 +51,12 @@ var parcelKeys = table.KeyFor[parcelKey]()
 func planWait(spec *graph.Spec, stream, consulted *graph.Vertex) wait {
 	spec.Inputs = []graph.Edge{{From: stream}, {From: consulted, Consulted: true}}
 	own := stream.Upstream()
-	w := wait{sources: slices.DeleteFunc(consulted.Upstream(), func(v *graph.Vertex) bool { return slices.Contains(own, v) })}
+	w := wait{streams: own, sources: slices.DeleteFunc(consulted.Upstream(), func(v *graph.Vertex) bool { return slices.Contains(own, v) })}
+	for _, v := range w.sources {
+		if v.Source != nil {
+			v.Amend(spec.Kind, func(s *graph.Spec) { s.Source.Awaited = true })
+		}
+	}
 	if len(w.sources) > 0 {
 		contents := raw.StructOf(raw.Field{Name: "Origin", Type: raw.TypeFor[engine.Origin]()}, raw.Field{Name: "Records", Type: stream.Type.SliceOf()})
 		w.parcel = raw.PairOf(parcelKeys.Type, contents)
@@ -73,10 +83,12 @@ type gate struct {
 	wait
 	held     *state.Keyed // nil if there is nothing to wait for
 	progress state.Notes[waiting]
+	size     atomic.Int64  // the bytes that this node has added to held
+	shown    *atomic.Int64 // 1 while it waits
 }
 
 func (w wait) open(c *graph.Context) *gate {
-	g := &gate{Context: c, wait: w}
+	g := &gate{Context: c, wait: w, shown: c.Counters.Gauge("waiting_for_table")}
 	if w.parcel != nil {
 		g.held, g.progress = c.Tables[heldTable].(*state.Keyed), state.Notes[waiting]{Table: c.Tables[waitTable].(*state.Shared)}
 	}
@@ -97,10 +109,15 @@ func (g *gate) pass(b *graph.Batch) *engine.Data {
 	caughtUp, behind := g.follow(before.CaughtUp, b.Logged.Partitions)
 	if behind && !b.Final {
 		g.progress.Set(waitKey, waiting{Holding: true, CaughtUp: caughtUp})
+		g.shown.Store(1)
+		if g.size.Load() >= pauseAt {
+			b.Pauses = slices.DeleteFunc(slices.Clone(g.streams), func(v *graph.Vertex) bool { return v.Source == nil || v.Source.Awaited })
+		}
 		b.Always(g.hold(b.Time, g.KeepingOrder(records)))
 		return engine.FromSlice(g.Env, records.Type, raw.Slice{})
 	}
 	g.progress.Set(waitKey, waiting{Over: true})
+	g.shown.Store(0)
 	if !before.Holding {
 		return records
 	}
@@ -138,7 +155,7 @@ func (g *gate) follow(known []engine.Origin, open []messages.PartitionStatus) (c
 
 // hold returns the update that stores records, a chunk under each key.
 func (g *gate) hold(now graph.Time, records *engine.Data) func(context.Context) error {
-	detach := clone.Value(records.Type)
+	detach, measure := clone.Value(records.Type), clone.Size(records.Type)
 	parcels := engine.PartitionByKey(g.Op, parcelKeys, engine.Summary(records, g.parcel, func(t *engine.Task, p int, emit engine.Emit) error {
 		key := parcelKey{Batch: now, Part: p}
 		return records.Scan(t, p, func(chunk raw.Slice) error {
@@ -155,6 +172,7 @@ func (g *gate) hold(now graph.Time, records *engine.Data) func(context.Context) 
 				for _, one := range raw.As[parcel](chunk) {
 					i, _ := g.held.Part(p).Insert(raw.RefOf(&one.key))
 					*raw.At[contents](g.held.Part(p).Edit(i)) = one.contents
+					g.size.Add(measure(one.contents.records))
 				}
 				return nil
 			})

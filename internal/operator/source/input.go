@@ -73,6 +73,9 @@ func (in *input) Attach(lifetime context.Context, store *intake.Store) *intake.B
 	return in.buffer
 }
 
+// Pause implements worker.Input.
+func (in *input) Pause(paused bool) { in.buffer.Pause(paused) }
+
 func (in *input) Open(outside graph.Outside) error {
 	in.outside = outside
 	if in.opened == nil {
