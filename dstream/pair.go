@@ -40,7 +40,7 @@ func CoGroup[K comparable, L, R any](left *DStream[Pair[K, L]], right *DStream[P
 }
 
 // Join pairs each left value with each right value of the same key and batch. The streams have one
-// slide. To join with a table, use [Transform] and rdd.Join.
+// slide. To join with data that changes, use package table; with a fixed RDD, [Transform] and rdd.Join.
 func Join[K comparable, L, R any](left *DStream[Pair[K, L]], right *DStream[Pair[K, R]]) *DStream[Pair[K, Joined[L, R]]] {
 	return join[K, Joined[L, R]]("Join", vertex(left), vertex(right), engine.Joining{})
 }
