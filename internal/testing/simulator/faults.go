@@ -39,6 +39,9 @@ var faults = []fault{
 	{"stop", 3, false, (*world).stop},
 	{"end of input", 1, false, func(w *world, _ *process) { w.endInput() }},
 
+	{"savepoint", 5, false, (*world).takeSavepoint},
+	{"restore", 4, false, func(w *world, _ *process) { w.restore() }},
+
 	{"store error", 4, false, func(w *world, p *process) { p.set(w.trap("store", 8, failing)) }},
 	{"store latency", 3, false, func(w *world, _ *process) {
 		d := w.setting(0, 0, 2*time.Millisecond, 40*time.Millisecond)

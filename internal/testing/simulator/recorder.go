@@ -28,7 +28,19 @@ type recorder struct {
 }
 
 func newRecorder(store *memstore.Store, failf func(check, format string, args ...any)) *recorder {
-	r := &recorder{store: store, failf: failf, batches: map[messages.Time]messages.Batch{}}
+	r := &recorder{failf: failf, batches: map[messages.Time]messages.Batch{}}
+	r.follow(store)
+	return r
+}
+
+// moveTo goes on with a store that has been restored from the present one.
+func (r *recorder) moveTo(store *memstore.Store) {
+	r.read(r.store)
+	r.follow(store)
+}
+
+func (r *recorder) follow(store *memstore.Store) {
+	r.store = store
 	store.Writing = func(before *memstore.Store, name string, data []byte) {
 		switch {
 		case strings.HasPrefix(name, "blocks-"):
@@ -37,7 +49,6 @@ func newRecorder(store *memstore.Store, failf func(check, format string, args ..
 			r.read(before) // a manifest hides the batches before it
 		}
 	}
-	return r
 }
 
 // mayBeManifest looks into a segment of the log, as docs/formats.md describes it, to save needless reads.

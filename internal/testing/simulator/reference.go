@@ -71,7 +71,12 @@ func (w *world) compare(check string, got answer, batches []messages.Batch, work
 // replay opens a store with n logged batches and runs those. Its clock stands still, so no other runs.
 func (w *world) replay(store *memstore.Store, n, workers int) (answer, error) {
 	all := w.log.all()
-	clock := actortest.NewClock(time.UnixMilli(int64(all[len(all)-1].Time)))
+	return w.replayUntil(all[len(all)-1].Time, store, n, workers)
+}
+
+// replayUntil is replay for a store whose last batch has the given time.
+func (w *world) replayUntil(last messages.Time, store *memstore.Store, n, workers int) (answer, error) {
+	clock := actortest.NewClock(time.UnixMilli(int64(last)))
 	job := dstream.NewContext(interval, dstream.WithStorage(store), dstream.WithActorSystem(w.system),
 		dstream.WithClock(clock), dstream.WithWorkers(workers), dstream.WithLogger(w.logger("reference")))
 	outside := stillWorld{newOutput(w.failf), w.input}

@@ -54,6 +54,7 @@ type world struct {
 
 	// Only the script's goroutine uses these.
 	rand      *rand.Rand
+	savepoint *memstore.Store  // the last that was taken while the job ran
 	program   *program.Program // as built by the latest process
 	processes []*process       // those that have not been seen to end
 	started   int
@@ -114,6 +115,7 @@ func (w *world) run() {
 		w.checkInput()
 		w.checkLake()
 		w.checkAnswers()
+		w.checkSavepoint()
 	}
 }
 
