@@ -7,6 +7,7 @@ import (
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/engine/table"
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/operator/collection"
 	"github.com/millrace/millrace/internal/operator/keyed"
 )
 
@@ -32,10 +33,16 @@ func (s *State[S]) TimingOut() bool { return s.call.TimingOut }
 // BatchTime returns the time of the batch.
 func (s *State[S]) BatchTime() time.Time { return s.call.Time }
 
+// Scope implements [Scoped].
+func (s *State[S]) Scope() *Scope { return (*Scope)(s.call.Scope) }
+
 // StateOption is a setting of [MapWithState].
 type StateOption func(*stateSettings)
 
-type stateSettings struct{ timeout, sweep *time.Duration }
+type stateSettings struct {
+	timeout, sweep *time.Duration
+	collections    []*collection.Spec
+}
 
 // WithStateTimeout removes a key's state once it has had no record for longer than d, in batch time. The
 // function is called a last time for it, with a zero value. Time in which the job was down does not count,
@@ -50,7 +57,8 @@ func WithSweepInterval(d time.Duration) StateOption { return func(s *stateSettin
 
 // MapWithState calls f for each record, with its key's state, and puts out what f returns with true.
 // A key's records come in the order of their source. A batch visits only the keys that have
-// records or time out, and stores the whole value of each that has changed.
+// records or time out, and stores the whole value of each that has changed. For state that grows, use
+// [WithCollections].
 func MapWithState[K comparable, V, S, U any](s *DStream[Pair[K, V]], f func(key K, value V, state *State[S]) (U, bool),
 	options ...StateOption,
 ) (*DStream[U], *KeyedState[K, S]) {
@@ -73,6 +81,6 @@ func mapWithState(in *graph.Vertex, options []StateOption, m keyed.Mapper) (*gra
 	for _, option := range options {
 		option(&settings)
 	}
-	m.Timeout, m.Sweep = settings.timeout, settings.sweep
+	m.Timeout, m.Sweep, m.Collections = settings.timeout, settings.sweep, settings.collections
 	return m.Add(in)
 }

@@ -3,6 +3,7 @@ package eventtime
 import (
 	"time"
 
+	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/operator/event"
 )
@@ -34,6 +35,9 @@ func (k *Keyed[K, S, U]) Update(state S) { *raw.At[S](k.call.Update()) = state }
 
 // Remove deletes the state. Timers stay.
 func (k *Keyed[K, S, U]) Remove() { k.call.Remove() }
+
+// Scope implements [dstream.Scoped].
+func (k *Keyed[K, S, U]) Scope() *dstream.Scope { return (*dstream.Scope)(k.call.Scope()) }
 
 // Emit puts out a result, with the event time that [Keyed.Time] gives.
 func (k *Keyed[K, S, U]) Emit(result U) {

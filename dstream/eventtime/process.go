@@ -3,8 +3,10 @@ package eventtime
 import (
 	"time"
 
+	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/operator/collection"
 	"github.com/millrace/millrace/internal/operator/event"
 )
 
@@ -12,9 +14,10 @@ import (
 type ProcessOption func(*processSettings)
 
 type processSettings struct {
-	expiry  *time.Duration
-	ordered bool
-	sides   []*event.Side
+	expiry      *time.Duration
+	ordered     bool
+	sides       []*event.Side
+	collections []*collection.Spec
 }
 
 // WithTimeOrder takes each key's records and event timers in order of event time, so that the results do not
@@ -26,6 +29,16 @@ func WithTimeOrder() ProcessOption { return func(s *processSettings) { s.ordered
 // WithExpiry removes a key's state once the watermark is d past the key's latest record. Its timers stay. By
 // default state stays until it is removed.
 func WithExpiry(d time.Duration) ProcessOption { return func(s *processSettings) { s.expiry = &d } }
+
+// WithCollections lets the functions use maps and lists. Each needs a name of its own. Their time to live is in
+// batch time; to remove entries in event time, set a timer.
+func WithCollections(all ...dstream.Collection) ProcessOption {
+	return func(s *processSettings) {
+		for _, c := range all {
+			s.collections = append(s.collections, (*collection.Spec)(c.Definition()))
+		}
+	}
+}
 
 // Process calls onRecord for each record, in the order of its source, and onTimer for each timer that
 // fires. onTimer may be nil if no timer is set. With event timers or [WithExpiry], use [WithTimeOrder].
@@ -73,5 +86,6 @@ func addProcess(p event.Processor, options []ProcessOption) *graph.Vertex {
 		option(&settings)
 	}
 	p.Expiry, p.Ordered, p.Sides = settings.expiry, settings.ordered, settings.sides
+	p.Collections = settings.collections
 	return p.Add()
 }

@@ -55,6 +55,14 @@ func newEpoch(m *member, round mesh.Round) *epoch {
 
 func (e *epoch) leads() bool { return e.round.Self() == 0 }
 
+// closeTier gives up the disk for state, once the epoch is over.
+func (e *epoch) closeTier() error {
+	if e.worker == nil {
+		return nil
+	}
+	return e.worker.CloseTier()
+}
+
 // prepare returns once all nodes have loaded the checkpoint and spawned their actors.
 func (e *epoch) prepare() error {
 	number, err := e.resume()

@@ -118,7 +118,7 @@ func (m *member) runEpoch(round mesh.Round) (end ending) {
 	default:
 		end.kind = fails
 	}
-	if err := e.disband(alive, grace); err != nil {
+	if err := errors.Join(e.disband(alive, grace), e.closeTier()); err != nil {
 		m.cfg.Logger.Warn("the epoch has left something behind", "error", err)
 	}
 	switch end.kind {

@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/engine/table"
 )
 
 // Exchange connects the nodes of one epoch.
@@ -39,7 +40,9 @@ type Env struct {
 	Threads  int       // how many tasks run at a time
 	Exchange Exchange  // nil on a single node
 	Activity *Activity // nil for collections that stand alone, outside a job
-	Room     *Room     // likewise
+	// Fetchers, if set, returns by partition the state that an operator has on disk under a key, or nil if none.
+	Fetchers func(op *Op, key *table.Key) [][]Fetcher
+	Room     *Room // likewise
 
 	mu    sync.Mutex
 	round round

@@ -70,7 +70,11 @@ func (k Keyed) take(ctx context.Context, ranked bool, parts []Buffer) error {
 	}
 	steps := 0
 	for input, in := range k.Inputs {
+		in, fetch := k.fetching(in)
 		err := in.Each(ctx, k.Op, func(t *Task, p int) error {
+			if err := fetch(t, p); err != nil {
+				return err
+			}
 			out := &Emitter{buffer: &parts[p], task: t, op: k.Op}
 			reject := k.rejects[input].Begin(t, p)
 			return in.scan(t, p, func(chunk raw.Slice) error {

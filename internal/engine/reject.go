@@ -119,6 +119,7 @@ type caught struct {
 }
 
 func (op *Op) catch(value any, tolerated bool) *caught {
+	passOn(value)
 	if tolerated {
 		return &caught{value: value}
 	}

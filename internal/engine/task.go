@@ -41,7 +41,12 @@ func (op *Op) Errorf(format string, args ...any) error {
 }
 
 // Panicked returns the [OpError] of a recovered value. Call it while the stack still stands.
-func (op *Op) Panicked(value any) error { return &OpError{op, fault.Recovered(op.String(), value)} }
+func (op *Op) Panicked(value any) error {
+	if failure, ok := value.(Failure); ok {
+		return op.Errorf("%w", failure.Err)
+	}
+	return &OpError{op, fault.Recovered(op.String(), value)}
+}
 
 // Origin is the source partition that records came from. It is zero after a shuffle by key.
 type Origin struct{ Stream, Partition string }

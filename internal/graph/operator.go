@@ -52,6 +52,7 @@ type Context struct {
 	*Vertex
 	Env      *engine.Env
 	Tables   map[string]state.Table // by the names in its spec
+	Tier     *state.Tier            // nil unless the job keeps state on disk
 	Parents  []Operator             // of its inputs
 	Counters *Counters
 	Logger   *slog.Logger

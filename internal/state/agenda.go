@@ -2,6 +2,7 @@ package state
 
 import (
 	"container/heap"
+	"iter"
 	"math"
 	"slices"
 )
@@ -15,20 +16,39 @@ type Agenda struct {
 	keys  *Keys
 	queue queue
 	due   []int32 // scratch space
+	filing
 }
 
 // NewAgenda returns an agenda on which each key that the partition has now is due at the time that first gives.
+// With a [Tier], first is also called for a key that comes back from disk, as after a restore.
 func (k *Keys) NewAgenda(first func(i int) int64) *Agenda {
-	a := &Agenda{keys: k}
-	for i := range k.All() {
+	a := &Agenda{keys: k, filing: filing{number: len(k.agendas), first: first}}
+	for i := range k.inMemory {
 		a.Set(i, first(i))
 	}
 	k.agendas = append(k.agendas, a)
+	if k.cold != nil {
+		must(k.cold.adopt(a))
+	}
 	return a
 }
 
 // Set replaces the time of key i.
 func (a *Agenda) Set(i int, at int64) {
+	if a.keys.spilled() && at < a.filedAt(i) {
+		a.keys.markDirty(i)
+	}
+	a.place(i, at)
+}
+
+func (a *Agenda) timeOf(i int) int64 {
+	if q := &a.queue; i < len(q.places) && q.places[i] > 0 {
+		return q.items[q.places[i]-1].at
+	}
+	return Never
+}
+
+func (a *Agenda) place(i int, at int64) {
 	q := &a.queue
 	if at == Never && i >= len(q.places) {
 		return
@@ -48,28 +68,50 @@ func (a *Agenda) Set(i int, at int64) {
 	}
 }
 
-// Next returns the earliest time, or Never.
+// Next returns the earliest time, or Never. It may be called outside a task, so it leaves a failure to the [Tier].
 func (a *Agenda) Next() int64 {
-	if len(a.queue.items) == 0 {
-		return Never
+	if k := a.keys; k.spilled() {
+		if err := k.cold.surface(a); err != nil {
+			k.cold.tier.fail(err)
+		}
 	}
-	return a.queue.items[0].at
+	return a.queue.next()
 }
 
-// Due returns the keys whose time is at most now, in an order that a replay repeats. The caller must
-// set the time of each or delete it. The slice is valid until the next call.
-func (a *Agenda) Due(now int64) []int32 {
+// Due yields the keys whose time is at most now, in an order that a replay repeats. The loop must set the
+// time of each or delete it, and run to its end. An index is valid during its turn.
+func (a *Agenda) Due(now int64) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		if k := a.keys; k.spilled() {
+			k.cold.walk(k.cold.wake(a, now, awaited), yield)
+			return
+		}
+		due := a.dueInMemory(now)
+		a.keys.stabilize(due)
+		for _, i := range due {
+			if !yield(int(i)) {
+				return
+			}
+		}
+	}
+}
+
+// Wake touches the keys that are due. It comes after any other touches, and before [Keys.Touched].
+func (a *Agenda) Wake(now int64) {
+	if k := a.keys; k.spilled() {
+		k.cold.wake(a, now, touched)
+		return
+	}
+	for i := range a.Due(now) {
+		a.keys.Touch(i)
+	}
+}
+
+// dueInMemory returns keys whose time is at most now, until the next call.
+func (a *Agenda) dueInMemory(now int64) []int32 {
 	a.due = a.due[:0]
 	a.gather(0, now)
-	a.keys.stabilize(a.due)
 	return a.due
-}
-
-// Wake touches the keys that are due.
-func (a *Agenda) Wake(now int64) {
-	for _, i := range a.Due(now) {
-		a.keys.Touch(int(i))
-	}
 }
 
 // gather walks the part of the heap below place that is due.
@@ -90,6 +132,13 @@ type appointment struct {
 type queue struct {
 	items  []appointment
 	places []int32 // by key: one more than its index in items, or 0
+}
+
+func (q *queue) next() int64 {
+	if len(q.items) == 0 {
+		return Never
+	}
+	return q.items[0].at
 }
 
 func (q *queue) Len() int           { return len(q.items) }
@@ -114,5 +163,12 @@ func (a *Agenda) renumber(renumbered []int32, n int) {
 		item := &a.queue.items[place]
 		item.key = renumbered[item.key]
 		a.queue.places[item.key] = int32(place + 1)
+	}
+	old := a.filing
+	a.filed = nil
+	for i := range old.filed {
+		if renumbered[i] >= 0 {
+			a.setFiled(int(renumbered[i]), old.filedAt(i))
+		}
 	}
 }

@@ -89,10 +89,14 @@ func (p *SeriesPart) arrange(i, n int) (from, to int) {
 
 // RemoveEach removes the items of key i at indexes, which rise, in one pass. The key stays.
 func (p *SeriesPart) RemoveEach(i int, indexes []int) {
-	list := *p.list(i)
 	for _, j := range indexes {
 		p.forget(i, j, j+1)
 	}
+	p.dropEach(i, indexes)
+}
+
+func (p *SeriesPart) dropEach(i int, indexes []int) {
+	list := *p.list(i)
 	for k, j := range indexes {
 		next := list.Len
 		if k+1 < len(indexes) {

@@ -17,41 +17,48 @@ type Keyed = Partitioned[*Part]
 // one, so a checkpoint costs what has changed however long the lists are.
 type Series = Partitioned[*SeriesPart]
 
-type partition interface {
-	Len() int
-	changed() bool
-	keys() *Keys
-	// save writes the changes since it was last called, and repeat writes a key whether or not it has changed.
-	save()
-	repeat(i int)
-	load(from source) error
-}
-
 // Partitioned is a table with a part for each partition of the keys.
-type Partitioned[P partition] struct {
+type Partitioned[P holder] struct {
 	place Place
 	homes []int
 	parts []P // nil where another node is at home
 	local []P
 }
 
-func openParts[P partition](ctx context.Context, place Place, c coders, stored Stored, create func(*writer) P) (Table, error) {
+func openParts[P holder](ctx context.Context, s Spec, place Place, c coders, stored Stored, create func(*writer) P) (Table, error) {
 	env := place.Env
 	t := &Partitioned[P]{place: place, homes: env.Spread(env.Parts()), parts: make([]P, env.Parts())}
 	for p, home := range t.homes {
 		if env.Here(home) {
-			out := &writer{coders: c}
+			out := &writer{coders: c, mute: !place.Durable}
 			out.from, out.to = keygroup.Range(p, len(t.parts))
 			t.parts[p] = create(out)
 			t.local = append(t.local, t.parts[p])
 		}
 	}
+	if place.Tier != nil {
+		tiered := tieredTable{op: place.Op, homes: t.homes, parts: make([]*cold, len(t.homes))}
+		for p, home := range t.homes {
+			if env.Here(home) {
+				tiered.parts[p] = newCold(place.Tier, s, stored.ID, t.parts[p])
+			}
+		}
+		place.Tier.tables = append(place.Tier.tables, tiered)
+	}
 	if stored.Chain == nil {
 		return t, nil
 	}
 	return t, env.Each(ctx, place.Op, t.homes, func(_ *engine.Task, p int) error {
-		from, to := keygroup.Range(p, len(t.parts))
-		return t.parts[p].load(source{ctx, c, stored, from, to})
+		part := t.parts[p]
+		k, load := part.keys(), part.load
+		if k.cold != nil {
+			load = k.cold.restore
+		}
+		if err := load(source{ctx: ctx, coders: c, Stored: stored, from: k.out.from, to: k.out.to}); err != nil {
+			return err
+		}
+		part.loaded()
+		return nil
 	})
 }
 
@@ -69,13 +76,14 @@ func (t *Partitioned[P]) Len() (n int) {
 // Tidy implements [Table].
 func (t *Partitioned[P]) Tidy() {
 	for _, part := range t.local {
-		part.keys().shrink()
+		part.keys().tidy()
 	}
 }
 
 // Encode implements [Table].
 func (t *Partitioned[P]) Encode(ctx context.Context, step messages.Rewrite) (all Changes, err error) {
-	if step.To == 0 && !slices.ContainsFunc(t.local, P.changed) {
+	unwritten := func(part P) bool { return part.changed() || part.keys().out.changed > 0 }
+	if step.To == 0 && !slices.ContainsFunc(t.local, unwritten) {
 		for _, part := range t.local {
 			all.Live += part.keys().out.live
 		}
@@ -95,8 +103,21 @@ func (t *Partitioned[P]) Encode(ctx context.Context, step messages.Rewrite) (all
 	return all, nil
 }
 
-func encode(part partition, step messages.Rewrite) (Changes, error) {
-	part.keys().eachToRewrite(step, part.repeat)
-	part.save()
-	return part.keys().out.changes()
+func encode(part holder, step messages.Rewrite) (Changes, error) {
+	k := part.keys()
+	if k.cold != nil && step.From == 0 {
+		k.cold.rewritten = 0
+	}
+	if !k.spilled() {
+		k.eachToRewrite(step, part.repeat)
+		saveAll(part)
+		return k.out.changes()
+	}
+	if err := k.cold.save(); err != nil {
+		return Changes{}, err
+	}
+	if err := k.cold.rewrite(step); err != nil {
+		return Changes{}, err
+	}
+	return k.out.changes()
 }

@@ -1,6 +1,9 @@
 package state
 
-import "github.com/millrace/millrace/internal/engine/raw"
+import (
+	"github.com/millrace/millrace/internal/engine/clone"
+	"github.com/millrace/millrace/internal/engine/raw"
+)
 
 // SeriesPart is one partition of a [Series].
 //
@@ -15,6 +18,10 @@ type SeriesPart struct {
 	deleted raw.Slice // of storedKey
 
 	disorder disorder
+
+	merge   func(item, other raw.Ref)
+	amends  bool // its entries are of type amendedList
+	loading bool // amendments stay items of their own
 
 	storedKey   *raw.Type
 	at, ordinal raw.Field // of storedKey
@@ -36,8 +43,13 @@ func itemKeyOf(key *raw.Type) *raw.Type {
 
 func newSeriesPart(s Spec, out *writer, durable bool) *SeriesPart {
 	item, storedKey := raw.PairOf(raw.TypeFor[itemHead](), s.Value), itemKeyOf(s.Key.Type)
+	entry, amends := raw.TypeFor[raw.Slice](), durable && s.Merge != nil && clone.Value(s.Value) != nil // only such an item can grow
+	if amends {
+		entry = raw.TypeFor[amendedList]()
+	}
 	return &SeriesPart{
-		Keys: newKeys(s.Key, raw.TypeFor[raw.Slice](), out, durable), item: item, value: item.Field("Value"),
+		merge: s.Merge, amends: amends,
+		Keys: newKeys(s.Key, entry, out, durable), item: item, value: item.Field("Value"),
 		storedKey: storedKey, at: storedKey.Field("At"), ordinal: storedKey.Field("Seq"), spareKey: storedKey.New(),
 	}
 }
@@ -89,7 +101,12 @@ func (s Items) Search(at int64) int {
 }
 
 // Len returns the number of items of all keys.
-func (p *SeriesPart) Len() int { return p.count }
+func (p *SeriesPart) Len() int {
+	if p.cold == nil {
+		return p.count
+	}
+	return p.count + p.cold.away
+}
 
 func (p *SeriesPart) list(i int) *raw.Slice { return raw.At[raw.Slice](p.entries.Value(i)) }
 
@@ -138,7 +155,9 @@ func (p *SeriesPart) insert(i, j int, head itemHead) {
 func (p *SeriesPart) Edit(i, j int) raw.Ref {
 	item := p.item.At(*p.list(i), j)
 	if p.durable {
-		raw.At[itemHead](item).flags |= dirty
+		head := raw.At[itemHead](item)
+		head.flags |= dirty
+		p.dropAmendments(i, head)
 		p.markDirty(i)
 	}
 	return p.value.In(item)
@@ -157,7 +176,11 @@ func (p *SeriesPart) forget(i, from, to int) {
 		if head := items.head(j); head.flags&stored != 0 {
 			p.setStoredKey(p.storedKey.Push(&p.deleted), i, head)
 			p.out.reweigh(&head.weight, nil, nil)
+			p.dropAmendments(i, head)
 		}
+	}
+	if from < to && p.spilled() {
+		p.markDirty(i) // its row may not have its times yet, and they no longer follow from its items
 	}
 }
 
@@ -179,9 +202,13 @@ func (p *SeriesPart) drop(i, from, to int) {
 // Expire removes the first n items of key i, and the key if that leaves none.
 func (p *SeriesPart) Expire(i, n int) {
 	p.Remove(i, 0, n)
-	if p.list(i).Len == 0 {
-		p.remove(i)
+	if p.list(i).Len > 0 {
+		return
 	}
+	if p.spilled() && len(p.agendas) > 0 {
+		p.putTimes(i, nil)
+	}
+	p.remove(i)
 }
 
 func (p *SeriesPart) setStoredKey(key raw.Ref, i int, head *itemHead) {
@@ -190,65 +217,3 @@ func (p *SeriesPart) setStoredKey(key raw.Ref, i int, head *itemHead) {
 }
 
 func (p *SeriesPart) changed() bool { return len(p.dirty)+p.deleted.Len > 0 }
-
-// save writes deletions first, as a deleted item may have come back.
-func (p *SeriesPart) save() {
-	for n := range p.deleted.Len {
-		key := p.storedKey.At(p.deleted, n)
-		p.out.delete(p.key.Stable(key), key)
-	}
-	p.deleted = raw.Slice{}
-	p.eachDirty(func(i int) {
-		items, hash := p.Items(i), p.key.Stable(p.Key(i))
-		for j := range items.Len() {
-			if head := items.head(j); head.flags&dirty != 0 {
-				head.flags = stored
-				p.setStoredKey(p.spareKey, i, head)
-				p.out.put(hash, p.spareKey, items.Value(j), &head.weight)
-			}
-		}
-	})
-}
-
-// repeat writes the items of key i again, but for those that save is about to write.
-func (p *SeriesPart) repeat(i int) {
-	items, hash := p.Items(i), p.key.Stable(p.Key(i))
-	for j := range items.Len() {
-		if head := items.head(j); head.flags&dirty == 0 {
-			p.setStoredKey(p.spareKey, i, head)
-			p.out.repeat(hash, p.spareKey, items.Value(j))
-		}
-	}
-}
-
-func (p *SeriesPart) load(from source) error {
-	return from.each(p.key, p.storedKey, func(key raw.Ref, storedKey, value []byte) error {
-		head := itemHead{at: *raw.At[int64](p.at.In(key)), ordinal: *raw.At[int32](p.ordinal.In(key)), flags: stored}
-		i, _ := p.Insert(key)
-		j := p.Items(i).place(head)
-		if items := p.Items(i); j < items.Len() && items.At(j) == head.at && items.head(j).ordinal == head.ordinal {
-			p.out.reweigh(&items.head(j).weight, nil, nil)
-			p.drop(i, j, j+1)
-		}
-		if value == nil {
-			p.Expire(i, 0)
-			return nil
-		}
-		p.out.reweigh(&head.weight, storedKey, value)
-		p.insert(i, j, head)
-		return from.value.Decode(value, p.Items(i).Value(j))
-	})
-}
-
-// place returns the index of the first item that is not before head.
-func (s Items) place(head itemHead) int {
-	from, to := s.Search(head.at), s.Search(head.at+1)
-	for from < to {
-		if middle := (from + to) / 2; s.head(middle).ordinal < head.ordinal {
-			from = middle + 1
-		} else {
-			to = middle
-		}
-	}
-	return from
-}

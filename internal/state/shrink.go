@@ -36,9 +36,12 @@ type cache interface {
 	forgetAll()
 }
 
-// shrink is called after each batch. It gives back the memory of keys that are gone, if that is most of it.
-func (k *Keys) shrink() {
+// tidy is called after each batch. It gives back the memory of keys that are gone, if that is most of it.
+func (k *Keys) tidy() {
 	slots, peak := k.entries.Slots(), max(k.peak, k.entries.Len())
+	if k.cold != nil {
+		k.cold.stamp += stampStep
+	}
 	k.peak = 0
 	k.sparseBatches++
 	if slots < minSlots || peak >= slots/4 {

@@ -23,7 +23,7 @@ func (s Spec) Share(place Place, stored Stored) (bytes int64) {
 	switch {
 	case stored.Chain == nil:
 		return 0
-	case s.Shape != KeyedShape && s.Shape != SeriesShape:
+	case !s.partitioned():
 		return stored.Chain.Bytes(stored.ID, 0, keygroup.Count)
 	}
 	env := place.Env
@@ -42,6 +42,7 @@ type source struct {
 	coders
 	Stored
 	from, to int
+	between  func() error // if set, it is called after each section
 }
 
 // each calls f, in order, with the partition's entries. The decoded key has type typ, and begins with the
@@ -54,7 +55,7 @@ func (s source) each(key *table.Key, typ *raw.Type, f func(decoded raw.Ref, key,
 	return s.Chain.Read(s.ctx, s.ID, s.from, s.to, func(section journal.Section, share int64) error {
 		defer s.Loaded(share)
 		mixed := section.FromGroup < s.from || section.ToGroup > s.to
-		return section.Each(func(k, value []byte) error {
+		err := section.Each(func(k, value []byte) error {
 			typ.Zero(decoded)
 			if err := s.key.Decode(k, decoded); err != nil {
 				return fmt.Errorf("a stored key: %w", err)
@@ -66,5 +67,9 @@ func (s source) each(key *table.Key, typ *raw.Type, f func(decoded raw.Ref, key,
 			}
 			return f(decoded, k, value)
 		})
+		if err != nil || s.between == nil {
+			return err
+		}
+		return s.between()
 	})
 }

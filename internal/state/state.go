@@ -38,13 +38,21 @@ type Spec struct {
 	Shape Shape
 	Key   *table.Key // for panes, set only if they hold pairs that are partitioned by it
 	Value *raw.Type
+	// Timing describes the settings that the times on the table's agendas depend on. A node can restart from
+	// its own disk only if they are as before, so without it a table that has agendas is loaded afresh.
+	Timing string
+	// Merge is what [SeriesPart.Merge] does. The items of a key must then have different times between batches.
+	Merge func(item, other raw.Ref)
 }
+
+func (s Spec) partitioned() bool { return s.Shape == KeyedShape || s.Shape == SeriesShape }
 
 // Place is where a table is open.
 type Place struct {
 	Op      *engine.Op
 	Env     *engine.Env
-	Durable bool // changes are tracked
+	Durable bool  // the job has a checkpoint
+	Tier    *Tier // nil if all state stays in memory
 }
 
 // Table is one part of an operator's state. Its methods are not called while a batch runs.
@@ -74,18 +82,19 @@ func (c *Changes) Add(more Changes) {
 // Open returns a table with this node's share of what is stored.
 func (s Spec) Open(ctx context.Context, place Place, stored Stored) (Table, error) {
 	var coders coders
-	if place.Durable && s.Shape != TypeShape {
+	tracked := place.Durable || place.Tier != nil && s.partitioned()
+	if tracked && s.Shape != TypeShape {
 		var err error
 		if coders, err = s.coders(); err != nil {
 			return nil, err
 		}
 	}
-	whole := source{ctx, coders, stored, 0, keygroup.Count}
+	whole := source{ctx: ctx, coders: coders, Stored: stored, to: keygroup.Count}
 	switch s.Shape {
 	case KeyedShape:
-		return openParts(ctx, place, coders, stored, func(out *writer) *Part { return newPart(s, out, place.Durable) })
+		return openParts(ctx, s, place, coders, stored, func(out *writer) *Part { return newPart(s, out, tracked) })
 	case SeriesShape:
-		return openParts(ctx, place, coders, stored, func(out *writer) *SeriesPart { return newSeriesPart(s, out, place.Durable) })
+		return openParts(ctx, s, place, coders, stored, func(out *writer) *SeriesPart { return newSeriesPart(s, out, tracked) })
 	case SharedShape, NotesShape:
 		return openShared(s, place, whole)
 	case PanesShape:

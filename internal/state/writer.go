@@ -16,7 +16,10 @@ const bandBytes = 256 << 10
 // weight is the size of an entry's stored form, to two digits or so: the upper half of a float32.
 type weight uint16
 
-func weigh(bytes int) weight  { return weight(math.Float32bits(float32(bytes)) >> 16) }
+func weigh(key, value []byte) weight {
+	return weight(math.Float32bits(float32(len(key)+len(value)+2)) >> 16)
+}
+
 func (w weight) bytes() int64 { return int64(math.Float32frombits(uint32(w) << 16)) }
 
 // writer gathers entries of the key groups in [from, to) for a checkpoint. It keeps the first error, and then
@@ -26,6 +29,7 @@ type writer struct {
 	from, to int
 	live     int64 // the weights of all stored entries
 	changed  int64 // the bytes of the changes since the last checkpoint
+	mute     bool  // it only weighs: no checkpoint needs the entries
 	err      error
 
 	entries              []byte
@@ -53,6 +57,9 @@ func (w *writer) encode(key, value raw.Ref) []byte {
 
 // add adds an encoded entry, which is a deletion if value is nil, and returns its size.
 func (w *writer) add(hash uint64, key, value []byte) int {
+	if w.mute {
+		return 0
+	}
 	start := len(w.entries)
 	if value == nil {
 		w.entries = journal.AppendDeletion(w.entries, key)
@@ -71,9 +78,13 @@ func (w *writer) repeat(hash uint64, key, value raw.Ref) int {
 
 // put adds an entry that has changed, and replaces its weight.
 func (w *writer) put(hash uint64, key, value raw.Ref, of *weight) {
-	encoded := w.encode(key, value)
-	w.changed += int64(w.add(hash, w.keyBytes, encoded))
-	w.reweigh(of, w.keyBytes, encoded)
+	w.putEncoded(hash, w.encode(key, value), of)
+}
+
+// putEncoded is put for the key that was encoded last.
+func (w *writer) putEncoded(hash uint64, value []byte, of *weight) {
+	w.changed += int64(w.add(hash, w.keyBytes, value))
+	w.reweigh(of, w.keyBytes, value)
 }
 
 // delete adds a deletion.
@@ -84,7 +95,7 @@ func (w *writer) reweigh(of *weight, key, value []byte) {
 	w.live -= of.bytes()
 	*of = 0
 	if value != nil {
-		*of = weigh(len(key) + len(value) + 2)
+		*of = weigh(key, value)
 	}
 	w.live += of.bytes()
 }

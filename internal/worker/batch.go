@@ -40,6 +40,9 @@ func (w *Worker) BuildBatch(ctx context.Context, request messages.BuildBatch) ([
 			return nil, err
 		}
 	}
+	if err := w.relieve(ctx); err != nil { // a slow checkpoint may have kept EncodeState from doing so
+		return nil, err
+	}
 	b := &Batch{BuildBatch: request, moment: w.moment(request.Batch, request.CatchingUp), started: w.Clock.Now()}
 	w.batch = b
 	w.beginLap(b)

@@ -37,15 +37,18 @@ func (w *Worker) restore(ctx context.Context, layout messages.Layout, files []jo
 	if err != nil {
 		return w.unreadable(err)
 	}
+	if !w.Graph.Durable {
+		chain = nil
+	}
+	if err := w.openTier(chain); err != nil {
+		return err
+	}
 	var total int64
 	var done atomic.Int64
 	loaded := func(bytes int64) { report(min(float64(done.Add(bytes))/float64(max(total, 1)), 1)) }
 	locate := func(v *graph.Vertex, table int) (state.Place, state.Stored) {
-		place := state.Place{Op: v.Op, Env: w.Env, Durable: w.Graph.Durable}
-		if ids := w.Plan.TableIDs(v.Op.Name); ids != nil {
-			return place, state.Stored{Chain: chain, ID: ids[table], Loaded: loaded}
-		}
-		return place, state.Stored{}
+		place := state.Place{Op: v.Op, Env: w.Env, Durable: w.Graph.Durable, Tier: w.tier}
+		return place, state.Stored{Chain: chain, ID: w.tableIDs(v)[table], Loaded: loaded}
 	}
 	for _, v := range w.Graph.Vertices {
 		for i, spec := range v.Tables {
@@ -80,6 +83,13 @@ func isConnector(op graph.Operator) bool {
 	return ok
 }
 
+// checkpoint is this node's part of one.
+type checkpoint struct {
+	files []journal.StateFile // written already; they come before the sections
+	state.Changes
+	mark string // set if the tier has kept a copy of the state
+}
+
 // EncodeState implements [actors.Worker].
 func (w *Worker) EncodeState(ctx context.Context, request messages.EncodeState) error {
 	for _, committer := range w.committers {
@@ -89,12 +99,12 @@ func (w *Worker) EncodeState(ctx context.Context, request messages.EncodeState) 
 		r.Operator.(graph.Publisher).SetAside()
 	}
 	if !w.Graph.Durable {
-		return nil
+		return w.relieve(ctx)
 	}
 	w.Observer.CheckpointStarted(request.Time)
-	var encoded state.Changes
+	var encoded checkpoint
 	for _, r := range w.operators {
-		for i, id := range w.Plan.TableIDs(r.Op.Name)[:len(r.Spec.Tables)] {
+		for i, id := range w.tableIDs(r.Vertex) {
 			err := graph.Guard(r.Op, func() error {
 				changes, err := r.Context.Tables[r.Spec.Tables[i].Name].Encode(ctx, request.Rewrite)
 				for n := range changes.Sections {
@@ -108,25 +118,36 @@ func (w *Worker) EncodeState(ctx context.Context, request messages.EncodeState) 
 			}
 		}
 	}
+	if err := w.relieve(ctx); err != nil {
+		return err
+	}
+	w.locked(func() { encoded.files, w.ahead = w.ahead, nil })
+	if err := w.keepCopy(ctx, &encoded); err != nil {
+		return err
+	}
 	w.locked(func() { w.encoded = encoded })
 	return nil
 }
 
 // WriteState implements [actors.Worker].
 func (w *Worker) WriteState(ctx context.Context) (messages.StateWritten, error) {
-	var encoded state.Changes
-	w.locked(func() { encoded, w.encoded = w.encoded, state.Changes{} })
+	var encoded checkpoint
+	w.locked(func() { encoded, w.encoded, w.written = w.encoded, checkpoint{}, w.encoded.mark })
+	if encoded.mark != "" && len(encoded.files)+len(encoded.Sections) == 0 {
+		encoded.Sections = []journal.Section{{}} // so that there is a file to mark
+	}
 	written := messages.StateWritten{Changed: encoded.Changed, Live: encoded.Live}
 	files, err := journal.WriteStateFiles(ctx, w.Storage, w.Store.Epoch, encoded.Sections)
 	if err != nil {
 		return written, fmt.Errorf("dstream: writing the checkpoint: %w", err)
 	}
 	var bytes int64
-	for _, file := range files {
+	for _, file := range append(encoded.files, files...) {
 		written.Files = append(written.Files, messages.StateFile{Name: file.Name, Bytes: file.Bytes})
 		bytes += file.Bytes
 	}
 	if bytes > 0 {
+		written.Files[len(written.Files)-1].Mark = encoded.mark
 		w.Observer.StateWritten(bytes)
 	}
 	return written, nil
@@ -147,6 +168,7 @@ func (w *Worker) Publish(ctx context.Context) error {
 func (w *Worker) ClearCheckpointData(t messages.Time) {
 	if w.Graph.Durable {
 		w.Observer.CheckpointCommitted(t)
+		w.dropOldCopy()
 	}
 	for _, committer := range w.committers {
 		committer.Committed(t)

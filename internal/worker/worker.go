@@ -18,6 +18,7 @@ import (
 	"github.com/millrace/millrace/internal/engine/headroom"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/intake"
+	"github.com/millrace/millrace/internal/journal"
 	"github.com/millrace/millrace/internal/journal/storage"
 	"github.com/millrace/millrace/internal/state"
 	"github.com/millrace/millrace/messages"
@@ -32,6 +33,7 @@ type Settings struct {
 	SpillLimit  int64
 	RateControl bool
 	Storage     storage.Storage // nil without a checkpoint
+	Disk        state.Disk      // nil if all state stays in memory
 	Clock       actors.Clock
 	Logger      *slog.Logger
 	Stdout      io.Writer // nil for os.Stdout
@@ -76,9 +78,13 @@ type Worker struct {
 	pace      pace
 	batch     *Batch
 	trailing  atomic.Pointer[trailing] // the latest
-	encoded   state.Changes            // set aside for the next checkpoint
+	tier      *state.Tier              // nil without a Disk
 
 	mu         sync.Mutex
+	holdsDisk  bool
+	encoded    checkpoint          // set aside for WriteState
+	ahead      []journal.StateFile // written for the checkpoint that has yet to be encoded
+	written    string              // the mark of the checkpoint that awaits its commit
 	committers []graph.Committer
 	publishers []*running
 	step       *graph.Vertex // whose Build or job is under way
@@ -142,7 +148,12 @@ func (w *Worker) layoutOf(batch messages.Batch) messages.Layout {
 // All nodes call it together.
 func (w *Worker) Load(ctx context.Context) error {
 	w.Observer.Restoring(w)
-	return w.restore(ctx, w.Layouts()[0], w.Plan.Manifest.Files, w.Observer.Restored)
+	report, done := w.logRestore(w.Observer.Restored)
+	if err := w.restore(ctx, w.Layouts()[0], w.Plan.Manifest.Files, report); err != nil {
+		return err
+	}
+	done()
+	return nil
 }
 
 // create makes the operator of a vertex, whose tables are loaded.
@@ -152,7 +163,7 @@ func (w *Worker) create(ctx context.Context, v *graph.Vertex, tables map[string]
 	}
 	r := &running{}
 	r.Context = &graph.Context{
-		Vertex: v, Env: w.Env, Tables: tables, Counters: &w.Meters.Operators[v.Index], Logger: w.Logger, Stdout: w.Stdout,
+		Vertex: v, Env: w.Env, Tables: tables, Tier: w.tier, Counters: &w.Meters.Operators[v.Index], Logger: w.Logger, Stdout: w.Stdout,
 		Retain: func(size int64) error { return w.retain(r, size) },
 	}
 	r.Parents = w.parentsOf(v)

@@ -135,3 +135,17 @@ func (k *Key) Sort(entries []int32, keyOf func(entry int) raw.Ref) {
 		entries[i] = sorted[i].entry
 	}
 }
+
+// Within returns the description of a pair of keys, with the fields Key and Entry, whose group is that of the first.
+func Within(outer, inner *Key) *Key {
+	pair := raw.TupleOf(raw.Field{Name: "Key", Type: outer.Type}, raw.Field{Name: "Entry", Type: inner.Type})
+	second := pair.Field("Entry")
+	k := newKey(pair, comparer{
+		hash: func(r raw.Ref) uint64 {
+			return maphash.Comparable(seed, uint64(outer.hash(r))<<32|uint64(inner.hash(second.In(r))))
+		},
+		equal: func(a, b raw.Ref) bool { return outer.Equal(a, b) && inner.Equal(second.In(a), second.In(b)) },
+	})
+	k.Stable = outer.Stable
+	return k
+}

@@ -193,3 +193,6 @@ func (m *Map) Compact() {
 	m.entries, m.hashes, m.free, m.index = entries, hashes, nil, newIndex(len(hashes))
 	m.reindex(len(hashes))
 }
+
+// EntrySize returns the bytes that a key and its value take in the map.
+func (m *Map) EntrySize() uintptr { return m.entry.Size }

@@ -53,11 +53,12 @@ func (u Aggregation) Add(in *graph.Vertex) *graph.Vertex {
 	results.late = results.revised
 	spec := graph.Spec{
 		Kind: u.Kind, Settings: u.settings(), Type: timedOf(u.Result), Note: note{traits: results, judges: !u.counted},
-		Tables: []state.Spec{{Name: "panes", Shape: state.SeriesShape, Key: u.key, Value: a.pane}, passedSpec()},
+		Tables: []state.Spec{{Name: "panes", Shape: state.SeriesShape, Key: u.key, Value: a.pane, Merge: a.absorb}, passedSpec()},
 	}
 	if a.allowed != 0 {
 		spec.Settings += fmt.Sprintf(", corrected for %v", u.Allowed)
 	}
+	spec.Tables[0].Timing = fmt.Sprint(spec.Settings, ", updates ", u.Updates, ", input ", a.input)
 	spec.Tolerance.Able = !u.counted
 	spec.Timebound = true
 	a.check(&spec)

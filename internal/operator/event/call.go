@@ -11,6 +11,7 @@ import (
 	"github.com/millrace/millrace/internal/engine/clone"
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/operator/collection"
 	"github.com/millrace/millrace/internal/state"
 	"github.com/millrace/millrace/internal/watermark"
 )
@@ -68,6 +69,7 @@ func (e *entryNotes) nextWanted() int64 {
 type Call struct {
 	key, state raw.Ref
 	stateType  *raw.Type
+	scope      *collection.Scope // nil without collections
 	notes      *entryNotes
 	at         int64 // the event time of the call
 	marks      marks
@@ -85,6 +87,12 @@ func (c *Call) fail(err error) { c.out.Fail(c.op.Errorf("%w", err)) }
 
 // Key returns the key.
 func (c *Call) Key() raw.Ref { return c.key }
+
+// Scope returns the key's collections.
+func (c *Call) Scope() *collection.Scope {
+	c.scope.TurnTo(c.key)
+	return c.scope
+}
 
 // State returns the state, which is zero unless it exists.
 func (c *Call) State() (current raw.Ref, exists bool) { return c.state, c.notes.Exists }

@@ -2,6 +2,7 @@ package event
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/millrace/millrace/internal/engine"
@@ -29,7 +30,7 @@ func Deduplicate(in *graph.Vertex, id Keyer, horizon time.Duration) *graph.Verte
 	if input.behind {
 		spec.Tables = append(spec.Tables, passedSpec())
 	}
-	spec.Note = note{traits: input, judges: true}
+	spec.Note, spec.Tables[0].Timing = note{traits: input, judges: true}, fmt.Sprint("held for ", held)
 	spec.New = func(ctx context.Context, c *graph.Context) (graph.Operator, error) {
 		k, err := newKeyed(ctx, c, id.key, func(p int) partition {
 			own := &idPart{ids: c.Tables["ids"].(*state.Keyed).Part(p), pair: pair, horizon: int64(horizon), held: held}
@@ -87,7 +88,7 @@ func (p *idPart) settle(_ *graph.Moment, m marks, _ *engine.Emitter) {
 	if mark == watermark.Forever {
 		mark = m.before // a later run may find more input, with the same ids
 	}
-	for _, i := range p.expiries.Due(mark) {
-		p.ids.Delete(int(i))
+	for i := range p.expiries.Due(mark) {
+		p.ids.Delete(i)
 	}
 }

@@ -34,7 +34,7 @@ func Join(kind string, joined *raw.Type, left, right JoinInput, from, to time.Du
 		edge, pair := in.Keyer.edge(in.From)
 		waiting := raw.StructOf(raw.Field{Name: "Record", Type: pair.value.Type}, raw.Field{Name: "Matched", Type: raw.TypeFor[bool]()})
 		s.pair, s.matched, s.detach = pair, waiting.Field("Matched"), clone.Value(pair.value.Type)
-		spec.Inputs, spec.Tables = append(spec.Inputs, edge), append(spec.Tables, state.Spec{Name: name, Shape: state.SeriesShape, Key: key, Value: waiting})
+		spec.Inputs, spec.Tables = append(spec.Inputs, edge), append(spec.Tables, state.Spec{Name: name, Shape: state.SeriesShape, Key: key, Value: waiting, Timing: spec.Settings})
 	}
 	tolerance := []int64{strictTolerance(left.From), strictTolerance(right.From)}
 	input := traitsOf(left.From, right.From)

@@ -3,12 +3,14 @@ package event
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/clone"
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/operator/collection"
 	"github.com/millrace/millrace/internal/state"
 )
 
@@ -21,6 +23,7 @@ type Processor struct {
 	Expiry        *time.Duration                           // nil for none
 	Ordered       bool                                     // records wait for the watermark
 	Sides         []*Side
+	Collections   []*collection.Spec
 
 	deduplicates bool // the functions are ours
 }
@@ -46,6 +49,7 @@ func (u Processor) Add() *graph.Vertex {
 	key := u.Inputs[0].Keyer.key
 	spec := graph.Spec{Kind: u.Kind, Type: timedOf(u.Result), Tables: []state.Spec{{Name: "state", Key: key, Value: u.Entry}}}
 	shared := processing{user: u, outputs: newOutputs(&spec, u.Result, u.Sides), notesAt: u.Entry.Field("entryNotes").Offset}
+	shared.collections = collection.Declare(&spec, key, u.Collections)
 	input := traits{behind: len(u.Inputs) > 1}
 	for n, in := range u.Inputs {
 		edge, pair := in.Keyer.edge(in.From)
@@ -68,7 +72,7 @@ func (u Processor) Add() *graph.Vertex {
 	}
 	spec.Tolerance.Able = !u.Ordered || u.deduplicates // a record that has waited is no part of a chunk
 	spec.Timebound = u.deduplicates
-	spec.New = shared.newOperator
+	spec.New, spec.Tables[0].Timing = shared.newOperator, fmt.Sprint("expiry ", shared.expiry)
 	v := graph.Add(spec)
 	shared.outputs.addSides(v)
 	return v
@@ -76,11 +80,12 @@ func (u Processor) Add() *graph.Vertex {
 
 // processing is what the partitions of a Process share.
 type processing struct {
-	user    Processor
-	outputs *outputs
-	expiry  int64 // 0 for none
-	pairs   []keyedRecord
-	notesAt uintptr
+	user        Processor
+	outputs     *outputs
+	expiry      int64 // 0 for none
+	pairs       []keyedRecord
+	notesAt     uintptr
+	collections collection.Set
 }
 
 func (s processing) newOperator(ctx context.Context, c *graph.Context) (_ graph.Operator, err error) {
@@ -102,6 +107,7 @@ func (s processing) newPart(owner *process, c *graph.Context, p int) *processPar
 		processing: s, owner: owner, detach: clone.Value(held), keys: c.Tables["state"].(*state.Keyed).Part(p),
 		call: Call{op: c.Op, stateType: held, outputs: s.outputs, fresh: clone.Mutable(s.user.Result), ordered: s.user.Ordered},
 	}
+	own.call.scope = s.collections.Open(c, p)
 	own.eventTimers = own.keys.NewAgenda(own.nextEvent)
 	own.batchTimers = own.keys.NewAgenda(func(i int) int64 { return own.notes(i).next(true) })
 	own.wanted = own.keys.NewAgenda(func(i int) int64 { return own.notes(i).nextWanted() })

@@ -52,6 +52,7 @@ func (p *processPart) take(now *graph.Moment, input int, chunk raw.Slice, out *e
 	}
 	c, pairs := &p.call, p.pairs[input]
 	c.now, c.marks, c.out = now, p.owner.last, out
+	c.scope.Begin(now)
 	p.entries = p.keys.InsertAll(pairs.Column(chunk, 0), p.entries[:0])
 	for n, i := range p.entries {
 		pair := pairs.At(chunk, n)
@@ -72,6 +73,7 @@ func (p *processPart) callFor(input int, at int64, record raw.Ref) {
 func (p *processPart) settle(now *graph.Moment, m marks, out *engine.Emitter) {
 	c, batchTime, upTo := &p.call, now.At().UnixNano(), m.after
 	c.now, c.marks, c.out = now, m, out
+	c.scope.Begin(now)
 	if now.Backlog {
 		batchTime = watermark.Never // the record that would put a timer off may be in it
 	}

@@ -19,7 +19,7 @@ type waiting struct {
 
 // waitingSpec declares the table for the records in such pairs.
 func waitingSpec(name string, k Keyer, pair keyedRecord) state.Spec {
-	return state.Spec{Name: name, Shape: state.SeriesShape, Key: k.key, Value: pair.value.Type}
+	return state.Spec{Name: name, Shape: state.SeriesShape, Key: k.key, Value: pair.value.Type, Timing: "the first record"}
 }
 
 func newWaiting(held *state.SeriesPart, pair keyedRecord) *waiting {

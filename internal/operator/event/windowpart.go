@@ -104,7 +104,7 @@ func (w *windowPart) place(i int, start int64, pane raw.Ref) {
 	panes, end := w.held.Items(i), *raw.At[int64](pane)
 	from, to := overlapping(panes, start, end)
 	if to == from+1 && start >= panes.At(from) {
-		w.absorb(w.held.Edit(i, from), pane)
+		w.held.Merge(i, from, pane)
 		return
 	}
 	w.pane.Move(w.held.Append(i, start), pane)
@@ -114,8 +114,8 @@ func (w *windowPart) place(i int, start int64, pane raw.Ref) {
 }
 
 // absorb merges other into pane, which starts no later.
-func (w *windowPart) absorb(pane, other raw.Ref) {
-	w.merge(pane.Add(w.accAt), other.Add(w.accAt))
+func (a *aggregation) absorb(pane, other raw.Ref) {
+	a.merge(pane.Add(a.accAt), other.Add(a.accAt))
 	end := raw.At[int64](pane)
 	*end = max(*end, *raw.At[int64](other))
 }
@@ -135,7 +135,7 @@ func (w *windowPart) coalesce(i, from, to int) {
 		if w.withdraws && *w.isShown(panes.Value(j)) {
 			w.withdrawn = append(w.withdrawn, change{i, panes.At(j)})
 		}
-		w.absorb(w.held.Edit(i, head), panes.Value(j))
+		w.held.Merge(i, head, panes.Value(j))
 		w.merged = append(w.merged, j)
 	}
 	w.held.RemoveEach(i, w.merged)

@@ -2,6 +2,7 @@ package keyed
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/millrace/millrace/internal/engine"
@@ -9,12 +10,14 @@ import (
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/engine/table"
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/operator/collection"
 )
 
 // Call is the first field of a dstream.State. The state itself is the field named value.
 type Call struct {
 	Exists, Changed, TimingOut bool
 	Time                       time.Time
+	Scope                      *collection.Scope // nil without collections
 }
 
 // Mapper is the user's function for a MapWithState, and its settings.
@@ -27,6 +30,7 @@ type Mapper struct {
 	Apply          func(key, value, current raw.Ref, out *engine.Emitter) raw.Ref
 	F              any
 	Timeout, Sweep *time.Duration // nil for the default
+	Collections    []*collection.Spec
 }
 
 // Add adds the operator.
@@ -43,13 +47,18 @@ func (m Mapper) Add(in *graph.Vertex) (*graph.Vertex, *Handle) {
 		}
 	}
 	spec.Type, spec.Tolerance.Able = m.Result, true
+	spec.Tables[0].Timing = fmt.Sprint("timeout ", timeout)
+	collections := collection.Declare(&spec, m.Key, m.Collections)
 	spec.New = func(ctx context.Context, c *graph.Context) (graph.Operator, error) {
 		k, err := newKeeper(ctx, c, h, timeout)
 		op := &mapper{keeper: k, user: m, sweep: sweep, pair: in.Type, incoming: in.Type.Field("Value"), held: m.State.Field("value")}
 		if clone.Mutable(h.value) != nil {
 			op.copyResult = clone.Mutable(m.Result)
 		}
-		return op, err
+		if err != nil {
+			return nil, err
+		}
+		return op, c.EachPart(ctx, func(p int) { k.parts[p].scope = collections.Open(c, p) })
 	}
 	h.vertex = graph.Add(spec)
 	return h.vertex, h
@@ -80,7 +89,8 @@ func (m *mapper) Build(b *graph.Batch) (*engine.Data, error) {
 		if v := &visits[p]; v.mapper == nil {
 			current := m.user.State.New()
 			*v = visit{mapper: m, own: m.parts[p], now: b.Listened, current: current, call: raw.At[Call](current)}
-			v.call.Time = b.At()
+			v.call.Time, v.call.Scope = b.At(), v.own.scope
+			v.own.scope.Begin(&b.Moment)
 		}
 		return &visits[p]
 	}
@@ -90,6 +100,7 @@ func (m *mapper) Build(b *graph.Batch) (*engine.Data, error) {
 		Type: m.user.Result, Inputs: b.Inputs,
 		Take: func(p, _ int, chunk raw.Slice, out *engine.Emitter) { at(p).take(chunk, out) },
 		Settle: func(p int, out *engine.Emitter) {
+			m.parts[p].scope.Begin(&b.Moment)
 			if sweeps && m.parts[p].timeouts != nil {
 				at(p).expire(out)
 			}
@@ -99,6 +110,7 @@ func (m *mapper) Build(b *graph.Batch) (*engine.Data, error) {
 }
 
 func (v *visit) apply(key, value raw.Ref, out *engine.Emitter) {
+	v.call.Scope.TurnTo(key)
 	if result := v.user.Apply(key, value, v.current, out); !result.IsNil() {
 		v.copyResult.One(result)
 	}
@@ -144,13 +156,12 @@ func (v *visit) take(chunk raw.Slice, out *engine.Emitter) {
 
 func (v *visit) expire(out *engine.Emitter) {
 	own, none := v.own, v.incoming.New()
-	for _, entry := range own.timeouts.Due(int64(v.now)) {
-		i := int(entry)
+	for i := range own.timeouts.Due(int64(v.now)) {
 		if overdue := own.overdue(i); overdue > int64(v.now) {
 			own.timeouts.Set(i, overdue)
 			continue
 		}
-		*v.call = Call{Exists: true, TimingOut: true, Time: v.call.Time}
+		*v.call = Call{Exists: true, TimingOut: true, Time: v.call.Time, Scope: own.scope}
 		v.held.Move(v.held.In(v.current), own.Value(i))
 		out.About(own.Key(i))
 		v.apply(own.Key(i), none, out)

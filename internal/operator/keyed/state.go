@@ -10,6 +10,7 @@ import (
 	"github.com/millrace/millrace/internal/engine/table"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/operator"
+	"github.com/millrace/millrace/internal/operator/collection"
 	"github.com/millrace/millrace/internal/state"
 )
 
@@ -71,7 +72,8 @@ type part struct {
 	timeout  graph.Time
 	detach   clone.Func // nil if a state can pin no block
 	fresh    clone.Func
-	changes  *changeLog // nil without a view
+	changes  *changeLog        // nil without a view
+	scope    *collection.Scope // nil without collections
 }
 
 func newKeeper(ctx context.Context, c *graph.Context, h *Handle, timeout graph.Time) (*keeper, error) {
@@ -92,11 +94,7 @@ func newKeeper(ctx context.Context, c *graph.Context, h *Handle, timeout graph.T
 	if err != nil || h.view == nil {
 		return k, err
 	}
-	all, err := engine.Collect(ctx, c.Op, k.snapshot(func(context.Context) error { return nil }))
-	if err == nil {
-		h.view.reset(all)
-	}
-	return k, err
+	return k, k.fillView(ctx)
 }
 
 // overdue returns the first time at which key i has had no record for longer than the timeout.

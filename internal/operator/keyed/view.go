@@ -9,6 +9,7 @@ import (
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/engine/table"
 	"github.com/millrace/millrace/internal/graph"
+	"github.com/millrace/millrace/internal/state"
 )
 
 // View is a dstream.StateView: a second copy of the state, which every node has whole.
@@ -19,7 +20,7 @@ type View struct {
 	change *raw.Type // a key, its Value, and whether it is Gone
 
 	mu     sync.RWMutex
-	values *table.Map
+	values *state.Mirror // nil before the job starts; each epoch has its own
 }
 
 // View returns the view of the state. The operator then counts as an output.
@@ -27,7 +28,7 @@ func (h *Handle) View() *View {
 	if h.view != nil {
 		return h.view
 	}
-	v := &View{key: h.key, value: h.value, fresh: clone.Mutable(h.value), values: table.NewMap(h.key, h.value)}
+	v := &View{key: h.key, value: h.value, fresh: clone.Mutable(h.value)}
 	v.change = raw.TupleOf(raw.Field{Name: "Key", Type: h.key.Type}, raw.Field{Name: "Value", Type: h.value}, raw.Field{Name: "Gone", Type: raw.TypeFor[bool]()})
 	h.vertex.Amend("View", func(spec *graph.Spec) {
 		h.view, spec.Output, spec.Sends = v, true, append(spec.Sends, engine.Cargo{Type: h.value})
@@ -39,39 +40,59 @@ func (h *Handle) View() *View {
 func (v *View) Get(key, into raw.Ref) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	i := v.values.Find(key)
-	if i >= 0 {
-		v.value.Move(into, v.values.Value(i))
-		v.fresh.One(into)
-	}
-	return i >= 0
+	return v.values != nil && v.values.Get(key, into)
 }
 
-// reset replaces the contents by pairs.
-func (v *View) reset(pairs raw.Slice) {
-	values, typ := table.NewMap(v.key, v.value), raw.PairOf(v.key.Type, v.value)
-	value := typ.Field("Value")
-	for n, i := range values.InsertAll(typ.Column(pairs, 0), nil) {
-		value.Move(values.Value(int(i)), value.In(typ.At(pairs, n)))
+// fillView gives the view the state that has been loaded on all nodes, a few keys of each partition at a time.
+func (k *keeper) fillView(ctx context.Context) error {
+	v := k.view
+	values, err := state.NewMirror(v.key, v.value, k.Tier)
+	if err != nil {
+		return err
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.values = values
-}
-
-func (v *View) apply(changes raw.Slice) {
-	value, gone := v.change.Field("Value"), v.change.Field("Gone")
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	for n := range changes.Len {
-		change := v.change.At(changes, n)
-		i, _ := v.values.Insert(change)
-		if *raw.At[bool](gone.In(change)) {
-			v.values.Delete(i)
-		} else {
-			value.Move(v.values.Value(i), value.In(change))
+	pages := make([]func(func(int)) bool, len(k.parts))
+	for p, own := range k.parts {
+		if own != nil {
+			pages[p] = own.Pages()
 		}
 	}
+	for more := true; more; more = k.changes.Len > 0 {
+		err := k.EachPart(ctx, func(p int) {
+			own := k.parts[p]
+			note := func(i int) { own.changes.add(own.Key(i), own.Value(i)) }
+			for left := true; left && own.changes.changes.Len == 0; { // a round with no keys is the last
+				left = pages[p](note)
+			}
+		})
+		if err == nil {
+			err = k.gatherChanges(ctx)
+		}
+		if err != nil {
+			values.Discard()
+			return err
+		}
+		v.apply(values, k.changes)
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.values != nil {
+		v.values.Discard()
+	}
+	v.values = values
+	return nil
+}
+
+func (v *View) apply(to *state.Mirror, changes raw.Slice) {
+	value, gone := v.change.Field("Value"), v.change.Field("Gone")
+	to.Change(func(set func(key, value raw.Ref)) {
+		for n := range changes.Len {
+			if change := v.change.At(changes, n); *raw.At[bool](gone.In(change)) {
+				set(change, raw.Ref{})
+			} else {
+				set(change, value.In(change))
+			}
+		}
+	})
 }
 
 // changeLog is what a batch has done to one partition, in order.
@@ -110,7 +131,7 @@ func (k *keeper) gatherChanges(ctx context.Context) (err error) {
 // Complete shows the batch's changes, now that its outputs have succeeded.
 func (k *keeper) Complete() {
 	if k.view != nil {
-		k.view.apply(k.changes)
+		k.view.apply(k.view.values, k.changes)
 		k.changes = raw.Slice{}
 	}
 }

@@ -35,6 +35,7 @@ var rules = map[string]string{
 	"dstream/table":      "dstream dstream/eventtime internal/engine internal/graph internal/operator",
 	"dstream/streamtest": "actors rdd dstream internal/driver internal/graph",
 	"dstream/lake":       "dstream internal/engine internal/journal",
+	"dstream/diskstate":  "dstream internal/driver internal/state",
 	"dstream/hdfs":       "",
 	"dstream/s3":         "",
 	"dstream/kafka":      "dstream",

@@ -91,11 +91,12 @@ func (w *world) start() {
 		p.node = w.net.Node()
 		options = append(options, dstream.WithCluster(p.node))
 	}
-	p.job = dstream.NewContext(interval, options...)
+	disk, state := w.drawDisk()
+	p.job = dstream.NewContext(interval, append(options, disk...)...)
 	p.Program = program.Build(w.Seed, p.job, p)
 	w.program, w.processes = p.Program, append(w.processes, p)
 	w.allowance += batchesPerStart
-	w.notef("%s starts: %d workers, clock %v ahead, rate control %v, clustered %v", p.name, workers, skew, paced, p.node != nil)
+	w.notef("%s starts: %d workers, clock %v ahead, rate control %v, clustered %v, %s", p.name, workers, skew, paced, p.node != nil, state)
 	w.calls.Go(func() {
 		defer close(p.done)
 		p.err = p.job.Run(context.Background())

@@ -17,6 +17,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/millrace/millrace/internal/testing/memdisk"
 	"github.com/millrace/millrace/internal/testing/memnet"
 	"github.com/millrace/millrace/internal/testing/memstore"
 	"github.com/millrace/millrace/internal/testing/simulator/program"
@@ -58,9 +59,10 @@ type world struct {
 	program   *program.Program // as built by the latest process
 	processes []*process       // those that have not been seen to end
 	started   int
-	nodes     int           // how many processes there should be
-	skew      time.Duration // what the machines' clocks have in common
-	allowance int           // how many batches may have run by now
+	disks     map[int]*memdisk.Disk // for state, by a process's number modulo nodes
+	nodes     int                   // how many processes there should be
+	skew      time.Duration         // what the machines' clocks have in common
+	allowance int                   // how many batches may have run by now
 
 	mu      sync.Mutex
 	weather weather
@@ -86,6 +88,7 @@ func newWorld(cfg Config) *world {
 	w := &world{Config: cfg, began: time.Now(), rand: rand.New(rand.NewPCG(cfg.Seed, 2)), store: &memstore.Store{}, nodes: 1}
 	w.system = actor.NewActorSystem(actor.WithDeadLetterRequestLogging(false),
 		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+	w.disks = map[int]*memdisk.Disk{}
 	w.log, w.input, w.output = newRecorder(w.store, w.failf), newInput(), newOutput(w.failf)
 	if w.chance(3) {
 		w.net, w.nodes = &memnet.Net{}, 3

@@ -71,7 +71,7 @@ const (
 )
 
 // operators has those that multiply first, so that no seed is dealt two of them.
-var operators = slices.SortedStableFunc(slices.Values(slices.Concat(streamOperators, rddOperators, eventOperators, latenessOperators, tableOperators)),
+var operators = slices.SortedStableFunc(slices.Values(slices.Concat(streamOperators, rddOperators, eventOperators, collectionOperators, latenessOperators, tableOperators)),
 	func(a, b operator) int { return int(b.traits&multiplies) - int(a.traits&multiplies) })
 
 // Names returns the names of all operators and outputs that a program may have.
