@@ -8,14 +8,14 @@ import (
 
 // CheckDirectories refuses a job that would read what it writes. in may be empty.
 func CheckDirectories(in, out, checkpoint string) error {
-	if samePath(in, out) || samePath(in, checkpoint) || samePath(out, checkpoint) {
+	if SamePath(in, out) || SamePath(in, checkpoint) || SamePath(out, checkpoint) {
 		return errors.New("-dir, -out and -checkpoint must be different directories")
 	}
 	return nil
 }
 
-// samePath follows links, and also compares directories that are yet to be made.
-func samePath(a, b string) bool {
+// SamePath reports whether two paths are one. It follows links, and also compares directories that are yet to be made.
+func SamePath(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	if errA == nil && errB == nil {
