@@ -3,10 +3,7 @@ package eventtime_test
 import (
 	"context"
 	"iter"
-	"maps"
-	"math/rand/v2"
 	"runtime"
-	"slices"
 	"testing"
 	"time"
 
@@ -78,55 +75,5 @@ func BenchmarkSessionMemory(b *testing.B) {
 		few, many := held(100_000), held(1_000_000)
 		b.ReportMetric(many/1e6, "B/session")
 		b.ReportMetric(many/few, "tenfold-memory")
-	}
-}
-
-// BenchmarkOneKeyOutOfOrder gives the time for 100,000 records of one key as a multiple of that for 10,000.
-// They come in ten batches, and none is late.
-func BenchmarkOneKeyOutOfOrder(b *testing.B) {
-	type numbers = eventtime.Stream[int]
-	one := func(int) int { return 0 }
-	operators := map[string]func(*numbers){
-		"join": func(s *numbers) {
-			streamtest.Record(eventtime.Join(s, s.Filter(func(n int) bool { return n < 0 }), one, one, 0, time.Second).Records())
-		},
-		"sessions": func(s *numbers) {
-			streamtest.Record(eventtime.Count(s, one, eventtime.Sessions(time.Millisecond)).Records())
-		},
-		"process": func(s *numbers) {
-			streamtest.Record(eventtime.Process(s, one, func(*eventtime.Keyed[int, int, int], int) {}, nil, eventtime.WithTimeOrder()).Records())
-		},
-	}
-	orders := map[string]func(records int) []int{
-		"descending": func(records int) (seconds []int) {
-			for n := range records {
-				seconds = append(seconds, records-n)
-			}
-			return seconds
-		},
-		"shuffled": func(records int) []int { return rand.New(rand.NewPCG(1, 2)).Perm(records) },
-	}
-	for _, operator := range slices.Sorted(maps.Keys(operators)) {
-		for _, order := range slices.Sorted(maps.Keys(orders)) {
-			spent := func(b *testing.B, records int) time.Duration {
-				p := streamtest.New(time.Second)
-				input := streamtest.Batches(p, slices.Collect(slices.Chunk(orders[order](records), records/10))...)
-				timed, _ := eventtime.Assign(input, func(n int) time.Time { return time.Unix(int64(n), 0) }, eventtime.WithLateness(100*time.Hour))
-				operators[operator](timed)
-				require.NoError(b, p.Start())
-				start := time.Now()
-				require.NoError(b, p.Run(10))
-				return time.Since(start)
-			}
-			b.Run(operator+"/"+order, func(b *testing.B) {
-				var few, many time.Duration
-				for b.Loop() {
-					few += spent(b, 10_000)
-					many += spent(b, 100_000)
-				}
-				b.ReportMetric(float64(many)/float64(b.N*100_000), "ns/record")
-				b.ReportMetric(float64(many)/float64(few), "tenfold-time")
-			})
-		}
 	}
 }
