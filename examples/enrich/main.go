@@ -36,13 +36,19 @@ type entry struct {
 func (e entry) time() time.Time  { return time.UnixMilli(e.Millis) }
 func (e entry) currency() string { return e.Currency }
 
+// otherSeparators are those that spreadsheets write in place of commas.
+var otherSeparators = strings.NewReplacer(";", ",", "\t", ",")
+
 // parser returns the function that reads lines with the given columns.
 func parser(columns string) func(string) (entry, error) {
 	count := strings.Count(columns, ",") + 1
 	return func(line string) (e entry, err error) {
-		fields := strings.Split(line, ",")
+		if !strings.Contains(line, ",") {
+			line = otherSeparators.Replace(line)
+		}
+		fields := strings.Split(strings.TrimRight(line, ", "), ",")
 		if len(fields) != count {
-			return e, fmt.Errorf("it has %d fields between commas, and should be %s", len(fields), columns)
+			return e, fmt.Errorf("it should be %s, and the number of its fields between commas is %d", columns, len(fields))
 		}
 		for i := range fields {
 			fields[i] = strings.Trim(fields[i], " \t\"")
@@ -68,18 +74,25 @@ func refuse(entries *dstream.DStream[entry], name, why string) {
 	}).Named(name)
 }
 
-func read(job *dstream.Context, name, path, columns string, options ...eventtime.WatermarkOption) (*eventtime.Stream[entry], *eventtime.SetAside[entry]) {
-	lines := dstream.ReadFile(job, path).Named(name + " file").Filter(func(line string) bool { return strings.Trim(line, " \t,") != "" })
+// timed gives entries their times, which may be up to ten years ahead.
+func timed(entries *dstream.DStream[entry], options ...eventtime.WatermarkOption) (*eventtime.Stream[entry], *eventtime.SetAside[entry]) {
+	return eventtime.Assign(entries, entry.time, append(options, eventtime.WithMaxAhead(10*365*24*time.Hour))...)
+}
+
+// read returns the entries of a file, and ends the job at one whose time cannot be used.
+func read(job *dstream.Context, name, path, columns string) (*dstream.DStream[entry], *eventtime.Stream[entry]) {
+	lines := dstream.ReadFile(job, path).Named(name + " file").Filter(func(line string) bool { return strings.Trim(line, " \t,;") != "" })
 	entries, _ := dstream.TryMap(lines, parser(columns), dstream.Fail)
-	timed, aside := eventtime.Assign(entries, entry.time, append(options, eventtime.WithMaxAhead(10*365*24*time.Hour))...)
+	inOrder, aside := timed(entries)
 	refuse(aside.Rejected(), "misdated "+name, "is before 1824 or over ten years ahead; times are in milliseconds")
-	return timed.Named(name), aside
+	refuse(aside.Late(), "late "+name, "is out of time order; sort the file")
+	return entries, inOrder.Named(name)
 }
 
 func enrich(job *dstream.Context, ordersPath, ratesPath string) *dstream.DStream[string] {
-	orders, aside := read(job, "orders", ordersPath, "MILLIS,ID,CURRENCY,AMOUNT")
-	refuse(aside.Late(), "late orders", "is out of time order; sort the file")
-	rates, _ := read(job, "rates", ratesPath, "MILLIS,CURRENCY,RATE", eventtime.WithLateRecords())
+	_, orders := read(job, "orders", ordersPath, "MILLIS,ID,CURRENCY,AMOUNT")
+	entries, _ := read(job, "rates", ratesPath, "MILLIS,CURRENCY,RATE")
+	rates, _ := timed(entries, eventtime.WithLateRecords())
 	changes := eventtime.Map(rates, func(r entry) dstream.Change[string, int64] {
 		return dstream.Change[string, int64]{Key: r.Currency, Value: r.Number}
 	})

@@ -29,8 +29,9 @@ func TestEachOrderHasTheRateOfItsTime(t *testing.T) {
 	const orders = "5,1,EUR,10\n10,2,EUR,10\n19,3,EUR,10\n20,4,EUR,10\n20,5,USD,10\n30,6,EUR,9223372036854775807\n"
 	const rates = "10,EUR,2\n20,EUR,3\n20,EUR,4\n21,USD,7\n"
 	for name, files := range map[string][2]string{
-		"plain":    {orders, rates},
-		"as saved": {"\ufeff" + strings.ReplaceAll(orders, "\n", "\r\n,,,\r\n"), strings.TrimSpace(strings.ToLower(strings.ReplaceAll(rates, ",", ", ")))},
+		"plain":            {orders, rates},
+		"other separators": {strings.ReplaceAll(orders, ",", ";"), strings.NewReplacer(",", "\t", "\n", "\t\n").Replace(rates)},
+		"as saved":         {"\ufeff" + strings.ReplaceAll(orders, "\n", "\r\n,,,\r\n"), strings.TrimSpace(strings.ToLower(strings.ReplaceAll(rates, ",", ", ")))},
 	} {
 		got, err := run(t, files[0], files[1])
 		require.NoError(t, err, name)
@@ -40,7 +41,7 @@ func TestEachOrderHasTheRateOfItsTime(t *testing.T) {
 
 func TestABadLineIsNamed(t *testing.T) {
 	for orders, want := range map[string]string{
-		"1;7;EUR;5":                   "should be MILLIS,ID,CURRENCY,AMOUNT",
+		"1|7|EUR|5":                   "should be MILLIS,ID,CURRENCY,AMOUNT",
 		"time,id,currency,amount":     "no header",
 		"1,7,EUR,5.50":                `parsing "5.50"`,
 		"1700000000000000000,7,EUR,5": "times are in milliseconds",
