@@ -13,7 +13,7 @@ import (
 // slowdowns are the ways in which a job whose batches complete can fall short. The first that holds is
 // the verdict, so a cause comes before what it leads to.
 var slowdowns = []func(dstream.Status, trend) (verdict, bool){
-	failingSource, longBatches, someLongBatches, smallBudget, lateBatches, refusingSource, heldWatermark, laggingSource,
+	failingSource, longBatches, someLongBatches, smallBudget, lateBatches, refusingSource, waitingJoin, heldWatermark, laggingSource,
 }
 
 func timing(s dstream.Status, t trend) string {
@@ -82,6 +82,15 @@ func refusingSource(s dstream.Status, t trend) (verdict, bool) {
 	name := s.Operators[at].Name
 	return verdict{slowed, "Refusing input at " + name, fmt.Sprintf("%s, but the job has lately refused %s of the pushes to that source.",
 		timing(s, t), humanize.Comma(t.operators[at].refused)), name}, true
+}
+
+func waitingJoin(s dstream.Status, _ trend) (verdict, bool) {
+	for _, op := range s.Operators {
+		if waiting, _ := find(op.Measures, "waiting_for_table"); waiting > 0 {
+			return verdict{slowed, "Holding records at " + op.Name, "The join puts nothing out until its table has read its backlog.", op.Name}, true
+		}
+	}
+	return verdict{}, false
 }
 
 // heldWatermark finds a partition for which windows have waited a whole trend, while others went ahead.

@@ -77,6 +77,9 @@ func TestVerdictNamesTheCause(t *testing.T) {
 		{"Event time waits for partition 7 of in", holding(0, time.Minute)},
 		{"Keeping up", holding(second, time.Minute)},
 		{"Keeping up", holding(0, 30*ms)},
+		{"Holding records at out", func(s *script) {
+			s.status.Operators[1].Measures = []dstream.Measure{{Name: "waiting_for_table", Value: 1}}
+		}},
 		{"Running, with input held back", func(s *script) { s.status.Holding = "input waits for room" }},
 		{"Slowed between batches", func(s *script) { s.batches(5, 3*second, ms, 1) }},
 		{"Slowed by checkpoints", func(s *script) { s.batches(5, 3*second, ms, 1); s.checkpoint.Duration = 3 * second }},
