@@ -10,13 +10,14 @@ import (
 )
 
 // dispatch delivers a batch, or leaves that to go on beside the next one. An output with dead letters
-// never does, since a letter's place in its source can be found only while its batch runs.
+// never does, since a letter's place in its source can be found only while its batch runs. Nor does one that
+// may skip rows, since it may then write nothing of a batch that the ledger already has.
 func (w *writer) dispatch(ctx context.Context, at graph.Moment, in *engine.Data, rows raw.Slice) error {
 	lane := w.outside.Lane
 	if err := lane.Clear(ctx); err != nil {
 		return err
 	}
-	if w.letters == nil && w.recovered && rows.Len > 0 && !w.has(at) && lane.WorthLeaving(w.took) {
+	if w.letters == nil && !w.Op.Tolerating() && w.recovered && rows.Len > 0 && !w.has(at) && lane.WorthLeaving(w.took) {
 		// The next batch may change a slice or a map that a row shares with its state.
 		clone.Mutable(in.Type).All(in.Type.Column(rows, 0))
 		w.enter(at.Time) // no checkpoint will hold this unless the write has succeeded
