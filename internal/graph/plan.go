@@ -118,7 +118,7 @@ func (p *Plan) Stored(name string) journal.Operator {
 	return journal.Operator{}
 }
 
-// OutputName returns the name by which an output's destination knows it.
+// OutputName returns the name by which the world outside knows an operator: the one that it had before any rename.
 func (p *Plan) OutputName(name string) string { return cmp.Or(p.Stored(name).Output, name) }
 
 // checkOutputs refuses a new output under the name that a renamed one still has in its destination.

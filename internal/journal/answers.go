@@ -91,20 +91,30 @@ func (a *Answers) Write(ctx context.Context, t messages.Time, questions, answers
 	return err == nil, nil
 }
 
-// Forget deletes this node's files of the batches up to t, which a durable manifest must cover. What it
-// cannot delete is found by the next claim.
+// Forget deletes this node's files of the batches up to t, which a durable manifest must cover. While there is a
+// [Pin] it leaves them to a later call, as a savepoint could not tell that they are missing. What it cannot delete
+// is found by the next claim.
 func (a *Answers) Forget(ctx context.Context, t messages.Time) {
 	var dead []string
 	a.mu.Lock()
 	for name, batch := range a.files {
 		if batch <= t {
 			dead = append(dead, name)
-			delete(a.files, name)
 		}
 	}
 	a.mu.Unlock()
+	if len(dead) == 0 {
+		return
+	}
+	pins, err := a.store.List(ctx, pinPrefix)
+	if len(pins) > 0 || err != nil {
+		return
+	}
 	for _, name := range dead {
 		_ = a.store.Delete(ctx, name)
+		a.mu.Lock()
+		delete(a.files, name)
+		a.mu.Unlock()
 	}
 }
 

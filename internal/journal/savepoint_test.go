@@ -275,3 +275,16 @@ func TestFrozenFilesOfReadersAreHeeded(t *testing.T) {
 	assert.Len(t, j.store.Ages("state-"), 2)
 	assert.Equal(t, journal.Savepoint{Place: "testdata/v2-savepoint", Taken: 77, Batch: 1, Bytes: noted.Bytes}, noted)
 }
+
+func TestPinKeepsTheAnswersOfABatchThatASavepointWillReplay(t *testing.T) {
+	j := newLiveJob(t)
+	answers := journal.NewAnswers(j.store)
+	_, err := answers.Write(t.Context(), 2, []byte("question"), []byte("answer"))
+	require.NoError(t, err)
+	release := journal.Pin(t.Context(), j.store)
+	answers.Forget(t.Context(), 2)
+	assert.Len(t, j.store.Ages("answers-"), 1)
+	release()
+	answers.Forget(t.Context(), 2)
+	assert.Empty(t, j.store.Ages("answers-"))
+}

@@ -143,7 +143,7 @@ func (a *asker) ask(ctx context.Context, typ *raw.Type, records raw.Slice) (raw.
 		return a.function.Apply(ctx, typ.At(records, i), a.answer.At(answers, i))
 	}
 	return answers, a.each(ctx, records.Len, call, func(i int, err error) error {
-		if a.policy == operator.Fail {
+		if !a.Op.Tolerating() {
 			return err
 		}
 		reason := cmp.Or(err.Error(), "an error with no text")

@@ -57,6 +57,6 @@ func (d *deliverer) keyPrefix(t graph.Time) string {
 			job = ancestor.Job
 		}
 	}
-	digest := sha256.Sum256([]byte(job + "\n" + d.Op.Name))
+	digest := sha256.Sum256([]byte(job + "\n" + d.outside.Plan.OutputName(d.Op.Name)))
 	return fmt.Sprintf("%x-%d-", digest[:8], t)
 }

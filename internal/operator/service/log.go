@@ -89,7 +89,7 @@ func (l *answerLog) recall(ctx context.Context, t graph.Time, p int, records raw
 // describe returns what identifies the questions, so that a changed program does not take the answers to
 // other records for its own.
 func (l *answerLog) describe(p int, records raw.Slice) []byte {
-	description := fmt.Appendf(nil, "%q %d %d\n", l.Op.Name, p, records.Len)
+	description := fmt.Appendf(nil, "%q %d %d\n", l.outside.Plan.OutputName(l.Op.Name), p, records.Len)
 	if l.records != nil {
 		description, _ = l.records.Append(description, l.record.Column(records, 0)) // it fails alike in a replay
 	}
