@@ -325,3 +325,18 @@ func TestRepairsWorkOnASavepointAndExplainMistakes(t *testing.T) {
 		assert.Contains(t, out+errs, c.want)
 	}
 }
+
+func TestMoveKeepsTheStateOfAProcessButNotTheRecordsThatWaitInIt(t *testing.T) {
+	inOrder := release{build: func(clicks *dstream.DStream[click]) *dstream.DStream[string] {
+		timed, _ := eventtime.Assign(clicks, func(c click) time.Time { return c.At })
+		return eventtime.Process(timed, func(click) int { return 0 }, func(k *eventtime.Keyed[int, int, string], c click) {
+			calls, _ := k.Get()
+			k.Update(calls + 1)
+			k.Emit(fmt.Sprint(c.Word, calls+1))
+		}, nil, eventtime.WithTimeOrder()).Records()
+	}}
+	r := newRunbook(t)
+	r.expect(inOrder, "a b c d", "a1", "b2", "c3")
+	r.follow("Reprocess from a time", 0)
+	r.expect(inOrder, "e", "c4", "d5")
+}

@@ -105,6 +105,11 @@ func (e *Editor) move(ctx context.Context, g *graph.Graph) error {
 			}
 			e.notef("%q begins afresh, since a source before it is moved", op.Name)
 		case behind[v] && !v.Output:
+			for _, spec := range v.Tables {
+				if t := tableOf(op, spec.Name); t != nil && spec.Timebound {
+					e.Empty(t)
+				}
+			}
 			e.notef("%q keeps its state, though a source before it is moved; `millrace drop` would discard it", op.Name)
 		}
 	}

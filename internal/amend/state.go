@@ -84,7 +84,7 @@ func (t typedTable) userKey() (typ codec.Stored, listed bool) {
 }
 
 // notesTables have an operator's own notes, under keys that only look like the user's.
-var notesTables = []string{"flags", "closed"}
+var notesTables = []string{"flags", "closed", "birth", "wait"}
 
 // byKey returns the tables that hold something for each of the user's keys.
 func (s *State) byKey() (tables []typedTable, _ error) {

@@ -43,6 +43,8 @@ type Spec struct {
 	Timing string
 	// Merge is what [SeriesPart.Merge] does. The items of a key must then have different times between batches.
 	Merge func(item, other raw.Ref)
+	// Timebound says that it is emptied when a source before its operator is moved, even if that keeps its other tables.
+	Timebound bool
 }
 
 func (s Spec) partitioned() bool { return s.Shape == KeyedShape || s.Shape == SeriesShape }

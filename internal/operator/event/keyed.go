@@ -47,7 +47,11 @@ const (
 )
 
 // passedSpec declares the table in which an operator keeps its own watermark.
-func passedSpec() state.Spec { return state.NotesSpec(passedTable, raw.TypeFor[int64]()) }
+func passedSpec() state.Spec {
+	spec := state.NotesSpec(passedTable, raw.TypeFor[int64]())
+	spec.Timebound = true
+	return spec
+}
 
 // newKeyed makes an operator, and with open each of its partitions from the loaded state.
 func newKeyed(ctx context.Context, c *graph.Context, key *table.Key, open func(p int) partition) (*keyed, error) {
