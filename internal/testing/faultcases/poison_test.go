@@ -33,13 +33,18 @@ func (pickyTable) CheckRows(_ context.Context, _ dstream.Commit, rows []count) (
 func TestASlowSinkThatSkipsAWholeBatchIsNotTakenToHaveIt(t *testing.T) {
 	inLab(t, func(l *lab) {
 		sink := pickyTable{&slowTable{takes: 50 * time.Millisecond}}
-		for range 2 {
-			p := l.deploy(100 * time.Millisecond)
+		first := l.deploy(100 * time.Millisecond)
+		sink.fault = func(write int64, _ bool) error {
+			if write != 5 { // that of the batch after the one that is skipped
+				return nil
+			}
+			first.kill()
+			return errCrashed
+		}
+		for _, p := range []*process{first, l.deploy(100 * time.Millisecond)} {
 			costly(p, 10, 120*time.Millisecond).WriteTo(sink).OnError(dstream.Skip)
 			p.start()
 			pass(5 * time.Second)
-			p.Stop()
-			require.NoError(l, p.waitFor(time.Second))
 		}
 		require.Equal(l, slices.Delete(runningTotals(9), 4, 5), sink.rows())
 	})
