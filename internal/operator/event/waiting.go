@@ -19,11 +19,7 @@ type waiting struct {
 
 // waitingSpec declares the table for the records in such pairs.
 func waitingSpec(name string, k Keyer, pair keyedRecord) state.Spec {
-<<<<<<< HEAD
-	return state.Spec{Name: name, Shape: state.SeriesShape, Key: k.key, Value: pair.value.Type, Timing: "the first record"}
-=======
-	return state.Spec{Name: name, Shape: state.SeriesShape, Key: k.key, Value: pair.value.Type, Timebound: true}
->>>>>>> ea34275 (amend: empty the waiting records and own watermarks behind a moved source)
+	return state.Spec{Name: name, Shape: state.SeriesShape, Key: k.key, Value: pair.value.Type, Timing: "the first record", Timebound: true}
 }
 
 func newWaiting(held *state.SeriesPart, pair keyedRecord) *waiting {
