@@ -58,7 +58,7 @@ func parse(line string) (e event, err error) {
 func events(name string, lines *dstream.DStream[string]) *eventtime.Stream[event] {
 	lines = lines.Named(name + " file").Filter(func(line string) bool { return strings.TrimSpace(line) != "" })
 	parsed, _ := dstream.TryMap(lines, parse, dstream.Fail)
-	timed, _ := eventtime.Assign(parsed.Named("parsed "+name), event.time, eventtime.WithLateness(*lateness))
+	timed, _ := eventtime.Assign(parsed.Named("parsed "+name), event.time, eventtime.WithLateness(*lateness), eventtime.WithLateRecords())
 	return timed.Named(name)
 }
 

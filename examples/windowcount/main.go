@@ -17,7 +17,7 @@ func main() {
 	events, _ := eventtime.Assign(rows, func(row []string) time.Time {
 		at, _ := time.Parse(time.RFC3339, row[0]) // a zero time is rejected, logged and counted
 		return at
-	}, eventtime.WithLateness(10*time.Second))
+	}, eventtime.WithLateness(10*time.Second), eventtime.WithLateRecords())
 	counts := eventtime.Count(events, func(row []string) string { return row[1] }, eventtime.Tumbling(time.Minute))
 	counts.Records().WriteTo(dstream.JSONSink[eventtime.Result[string, int]]("counts"))
 	if err := job.Run(context.Background()); err != nil {
