@@ -14,6 +14,7 @@ import (
 	"github.com/millrace/millrace/dstream/eventtime"
 	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/internal/journal/storage"
+	"github.com/millrace/millrace/internal/testing/memdisk"
 	"github.com/millrace/millrace/internal/testing/seeded"
 	"github.com/millrace/millrace/internal/testing/vfstest"
 )
@@ -102,9 +103,18 @@ func everyOperator(left, right *events) map[string]*eventtime.Stream[string] {
 	}
 }
 
+// anyPipeline returns one with a checkpoint and any number of workers, which may keep all its state on disk.
+func anyPipeline(t *rapid.T) *streamtest.Pipeline {
+	options := []dstream.Option{dstream.WithWorkers(rapid.IntRange(1, 3).Draw(t, "workers")), dstream.WithStorage(storage.Dir(vfstest.NewMem(), "checkpoint"))}
+	if rapid.Bool().Draw(t, "state on disk") {
+		options = append(options, memdisk.New(1).Option())
+	}
+	return streamtest.New(time.Second, options...)
+}
+
 // results runs every operator, with a crash in one batch, and returns the sorted results with their times.
-func results(t *rapid.T, lateness, workers, crash int, inputs [2][][]event) []string {
-	p := streamtest.New(time.Second, dstream.WithWorkers(workers), dstream.WithStorage(storage.Dir(vfstest.NewMem(), "checkpoint")))
+func results(t *rapid.T, lateness, crash int, inputs [2][][]event) []string {
+	p := anyPipeline(t)
 	defer func() { _ = p.Crash() }() // after a failure
 	batches := max(len(inputs[0]), len(inputs[1]))
 	var pushers [2]*dstream.Pusher[event]
@@ -164,8 +174,8 @@ func TestResultsDoNotDependOnCutsOrDisorder(t *testing.T) {
 			}
 			cut[side] = append(cut[side], records)
 		}
-		want := results(t, lateness, 1, -1, whole)
+		want := results(t, lateness, -1, whole)
 		require.Greater(t, len(want), 12, "every operator has a result")
-		require.Equal(t, want, results(t, lateness, rapid.IntRange(1, 3).Draw(t, "workers"), rapid.IntRange(0, 5).Draw(t, "crash"), cut))
+		require.Equal(t, want, results(t, lateness, rapid.IntRange(0, 5).Draw(t, "crash"), cut))
 	})
 }

@@ -14,9 +14,7 @@ import (
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/eventtime"
 	"github.com/millrace/millrace/dstream/streamtest"
-	"github.com/millrace/millrace/internal/journal/storage"
 	"github.com/millrace/millrace/internal/testing/seeded"
-	"github.com/millrace/millrace/internal/testing/vfstest"
 )
 
 // texts records windows as user[start,end)=value, in seconds, with a question mark if they are not closed.
@@ -186,8 +184,7 @@ func TestLateRecordsEqualTheModelUnderCrashes(t *testing.T) {
 			}
 		}
 
-		p := streamtest.New(time.Second, dstream.WithWorkers(rapid.IntRange(1, 3).Draw(t, "workers")),
-			dstream.WithStorage(storage.Dir(vfstest.NewMem(), "checkpoint")))
+		p := anyPipeline(t)
 		defer func() { _ = p.Crash() }() // after a failure
 		timed, _ := eventtime.Assign(streamtest.Batches(p, append(batches, []event{{"end", 900, -1}})...), event.time,
 			eventtime.WithLateness(hours(lateness)), eventtime.WithLateRecords(), eventtime.WithMaxAhead(hours(1000)))
