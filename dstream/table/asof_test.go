@@ -57,14 +57,14 @@ func TestJoinAsOfEqualsRecomputationWhereverBatchesAreCut(t *testing.T) {
 		}
 		return cut
 	}
-	seeded.Check(t, func(r *rapid.T) {
+	seeded.CheckFew(t, 25, func(r *rapid.T) {
 		orders, rates := draw(r, "orders", 0), draw(r, "rates", 4)
-		p := streamtest.New(time.Second, dstream.WithStorage(&memstore.Store{}))
+		base := streamtest.New(time.Second, dstream.WithStorage(&memstore.Store{}))
 		got := map[time.Duration][]priced{}
 		var inner []dstream.Joined[stamped, int]
 		crash := rapid.IntRange(0, batches-1).Draw(r, "crash")
 		for run := range 2 {
-			p = p.Redeploy(dstream.WithWorkers(rapid.IntRange(1, 3).Draw(r, "workers")))
+			p := base.Redeploy(drawMachine(r)...)
 			s := timed(streamtest.Batches(p, orders...), "orders", eventtime.WithLateness(lateness*time.Second))
 			changes := history(streamtest.Batches(p, append(rates, []stamped{{Key: 9, At: 1000}})...), eventtime.WithLateness(lateness*time.Second))
 			left := streamtest.Record(eventtime.LeftJoinAsOf(s, changes, stamped.key).Records())

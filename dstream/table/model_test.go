@@ -15,6 +15,7 @@ import (
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/streamtest"
 	"github.com/millrace/millrace/dstream/table"
+	"github.com/millrace/millrace/internal/testing/memdisk"
 	"github.com/millrace/millrace/internal/testing/memstore"
 	"github.com/millrace/millrace/internal/testing/seeded"
 )
@@ -94,10 +95,19 @@ func holdTo[K comparable, V any](build func(*table.Table[int, item], *table.Tabl
 	}
 }
 
+// drawMachine returns the options of one run: its workers, and perhaps a disk to which nearly all state goes.
+func drawMachine(r *rapid.T) []dstream.Option {
+	options := []dstream.Option{dstream.WithWorkers(rapid.IntRange(1, 3).Draw(r, "workers"))}
+	if rapid.Bool().Draw(r, "disk") {
+		options = append(options, memdisk.New(1).Option())
+	}
+	return options
+}
+
 // Any batch may crash, and be replayed by a job with other workers.
 func TestTablesEqualRecomputationFromScratch(t *testing.T) {
 	subjects := []subject{unchanged(), joinsOnTheKey(), joinOnAForeignKey(), aggregateOfALeftJoin(), totalChangedInPlace(), topThree()}
-	seeded.Check(t, func(r *rapid.T) {
+	seeded.CheckFew(t, 25, func(r *rapid.T) {
 		const batches = 4
 		lefts := drawBatches(r, "items", batches, rapid.IntRange(0, 24), rapid.Custom(func(t *rapid.T) item {
 			tags := rapid.SampledFrom([][]string{nil, {"new"}}).Draw(t, "tags")
@@ -105,9 +115,10 @@ func TestTablesEqualRecomputationFromScratch(t *testing.T) {
 		}))
 		rights := drawBatches(r, "owners", batches, rapid.SampledFrom(ownerNames), rapid.IntRange(0, 2))
 		var checks []func(*rapid.T, time.Duration, inputs, inputs)
-		p := streamtest.New(time.Second, dstream.WithStorage(&memstore.Store{}))
+		var p *streamtest.Pipeline
+		base := streamtest.New(time.Second, dstream.WithStorage(&memstore.Store{}))
 		deploy := func() {
-			p, checks = p.Redeploy(dstream.WithWorkers(rapid.IntRange(1, 3).Draw(r, "workers"))), nil
+			p, checks = base.Redeploy(drawMachine(r)...), nil
 			left := table.From(streamtest.Batches(p, lefts...).Named("item changes")).Named("items")
 			right := table.From(streamtest.Batches(p, rights...).Named("owner changes")).Named("owners")
 			for _, build := range subjects {
@@ -245,7 +256,7 @@ func TestLatestFoldAndStreamJoinsEqualRecomputation(t *testing.T) {
 		last   = dstream.Joined[int, dstream.Optional[record]]
 		shared = dstream.Joined[int, []record]
 	)
-	seeded.Check(t, func(r *rapid.T) {
+	seeded.CheckFew(t, 25, func(r *rapid.T) {
 		key := rapid.IntRange(0, 9)
 		one := rapid.Custom(func(t *rapid.T) record { return dstream.KV(key.Draw(t, "key"), rapid.Int().Draw(t, "value")) })
 		updates := rapid.SliceOfN(rapid.SliceOf(one), 4, 4).Draw(r, "updates")

@@ -70,7 +70,7 @@ type View[K comparable, V any] struct {
 	view *relation.View
 }
 
-// View returns a view of the table, which counts as an output. It is a second copy in memory, which on a
+// View returns a view of the table, which counts as an output. It is a second copy, which on a
 // cluster every node has whole. Call it while building the graph.
 func (t *Table[K, V]) View() *View[K, V] { return &View[K, V]{view: t.table.View()} }
 
@@ -80,7 +80,8 @@ func (v *View[K, V]) Get(key K) (row V, ok bool) {
 	return row, ok
 }
 
-// All yields a copy of every key and row, all as of one batch, in no fixed order.
+// All yields a copy of every key and row, all as of one batch, in no fixed order. It holds them all in memory
+// meanwhile.
 func (v *View[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
 		for _, pair := range raw.As[dstream.Pair[K, V]](v.view.Pairs()) {

@@ -66,7 +66,22 @@ func (j *joiner) current(side, p int, keys raw.Column) raw.Column {
 }
 
 func (j *joiner) find(p int, keys raw.Column, rows raw.Slice) {
-	left, right := j.current(0, p, keys), j.current(1, p, keys)
+	j.complete(p, keys, j.current(0, p, keys), rows)
+}
+
+func (j *joiner) pages(p int) func() (raw.Slice, raw.Slice, bool) {
+	next := j.tables[0].pages(p)
+	return func() (raw.Slice, raw.Slice, bool) {
+		keys, left, more := next()
+		rows := j.row.Make(keys.Len)
+		j.complete(p, j.key.Column(keys, 0), j.sides[0].row.Column(left, 0), rows)
+		return keys, rows, more
+	}
+}
+
+// complete fills in the rows of keys, given their optional left rows.
+func (j *joiner) complete(p int, keys, left raw.Column, rows raw.Slice) {
+	right := j.current(1, p, keys)
 	for i := range keys.Len {
 		row := j.row.At(rows, i)
 		*j.row.valid(row) = !j.pairing.build(row, j.sides[0].row.get(left.At(i)), right.At(i)).IsNil()

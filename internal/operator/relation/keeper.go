@@ -62,6 +62,18 @@ func (k *keeper) keys(p int) (keys raw.Slice) {
 	return keys
 }
 
+func (k *keeper) pages(p int) func() (raw.Slice, raw.Slice, bool) {
+	part := k.stored.Part(p)
+	next := part.Pages()
+	return func() (keys, rows raw.Slice, more bool) {
+		more = next(func(i int) {
+			k.key.Move(k.key.Push(&keys), part.Key(i))
+			k.row.set(k.row.Push(&rows), part.Value(i))
+		})
+		return keys, rows, more
+	}
+}
+
 func (k *keeper) born() graph.Time {
 	born, _ := k.birth.Get(birthKey)
 	return born

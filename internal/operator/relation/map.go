@@ -44,9 +44,25 @@ func (m *mapped) Build(b *graph.Batch) (*engine.Data, error) {
 }
 
 func (m *mapped) find(p int, keys raw.Column, rows raw.Slice) {
-	found, space := m.from.row.Make(keys.Len), m.to.row.New()
+	found := m.from.row.Make(keys.Len)
 	m.reader.find(p, keys, found)
+	m.applyAll(keys, found, rows)
+}
+
+func (m *mapped) pages(p int) func() (raw.Slice, raw.Slice, bool) {
+	next := m.reader.pages(p)
+	return func() (raw.Slice, raw.Slice, bool) {
+		keys, found, more := next()
+		rows := m.to.row.Make(keys.Len)
+		m.applyAll(m.to.key.Column(keys, 0), found, rows)
+		return keys, rows, more
+	}
+}
+
+// applyAll converts the optional rows in from into those in to.
+func (m *mapped) applyAll(keys raw.Column, from, to raw.Slice) {
+	space := m.to.row.New()
 	for i := range keys.Len {
-		m.to.row.set(m.to.row.At(rows, i), m.apply(space, keys.At(i), m.from.row.get(m.from.row.At(found, i))))
+		m.to.row.set(m.to.row.At(to, i), m.apply(space, keys.At(i), m.from.row.get(m.from.row.At(from, i))))
 	}
 }

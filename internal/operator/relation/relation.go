@@ -38,6 +38,9 @@ type reader interface {
 	find(p int, keys raw.Column, rows raw.Slice)
 	// keys returns the keys of partition p that may have a row, in an order that a replay repeats.
 	keys(p int) raw.Slice
+	// pages returns a function that gives some more keys of partition p with their optional rows, in any order, and
+	// says whether any may be left. The table must not change until none is.
+	pages(p int) func() (keys, rows raw.Slice, more bool)
 	// born returns the time of the batch in which the youngest state behind the table began.
 	born() graph.Time
 }
