@@ -37,6 +37,10 @@ for peer in goloop ceiling; do
 	launcher "$peer" "'$lib/$peer'"
 done
 
+# "each COMMAND" makes an engine for suitebench of one that runs a single query and ends.
+# shellcheck disable=SC2016
+launcher each 'sh -c '\''while read -r request; do "$@" $request >&2 && echo done || echo failed; done'\'' each'
+
 cp "$src/log4j2.properties" "$lib/"
 for package in java.io java.lang java.lang.invoke java.lang.reflect java.net java.nio java.text \
 	java.time java.util java.util.concurrent java.util.concurrent.atomic \
@@ -64,6 +68,12 @@ if [ -n "${FLINK_JARS:-}" ]; then
 	jvm_launcher flink "" "$lib/flink:$jars" FlinkWordCount
 	jvm_launcher flink-preagg PREAGG=1 "$lib/flink:$jars" FlinkWordCount
 	jvm_launcher flink-nexmark "" "$lib/flink:$jars" FlinkNexmark
+
+	mkdir -p "$lib/flink-sql/META-INF/services"
+	javac -nowarn -proc:none -cp "$lib/flink:$jars" -d "$lib/flink-sql" "$src"/flink-sql/*.java
+	cp "$src/flink-sql/queries.sql" "$lib/flink-sql/"
+	echo NexmarkConnector >"$lib/flink-sql/META-INF/services/org.apache.flink.table.factories.Factory"
+	jvm_launcher flink-sql "" "$lib/flink-sql:$lib/flink:$jars" FlinkSqlNexmark
 fi
 
 if [ -n "${FLINK_JARS:-}" ] && [ -n "${FLINK_KAFKA_JARS:-}" ]; then

@@ -6,6 +6,7 @@ package process
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +22,7 @@ const clockTick = 10 * time.Millisecond
 // Process is a running engine, in a process group of its own.
 type Process struct {
 	cmd     *exec.Cmd
+	Stdin   io.Writer
 	Stdout  *os.File
 	Started time.Time
 }
@@ -40,12 +42,16 @@ func Start(command string, args, env []string) (*Process, error) {
 	cmd.Env = append(os.Environ(), env...)
 	cmd.Stdout, cmd.Stderr = w, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	stdin, err := cmd.StdinPipe()
 	started := time.Now()
-	if err := cmd.Start(); err != nil {
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
 		r.Close()
 		return nil, err
 	}
-	return &Process{cmd, r, started}, nil
+	return &Process{cmd, stdin, r, started}, nil
 }
 
 // Kill ends the process group. The leader is reaped only here, so its id

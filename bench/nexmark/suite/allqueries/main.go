@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/millrace/millrace/bench/internal/profile"
 	"github.com/millrace/millrace/dstream"
 )
 
@@ -26,7 +27,12 @@ func main() {
 	}
 	job := dstream.NewContext(*batch, dstream.WithCheckpoint(flag.Arg(3)), dstream.WithWorkers(*workers))
 	build(job, query, flag.Arg(1), flag.Arg(2))
-	if err := job.Run(context.Background()); err != nil {
+	stopProfile, err := profile.Start()
+	if err == nil {
+		err = job.Run(context.Background())
+		stopProfile()
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 }
