@@ -46,9 +46,10 @@ type Range[T any] struct {
 	// Records and Bytes are how many there are and the memory that they will take. Both may be estimates,
 	// and must be positive.
 	Records, Bytes int64
-	// Read returns the records that the source's Reread would. It is called by the batch's tasks, maybe more
-	// than once and beside other calls. If it fails with an error that is not [Permanent], Reread is called.
-	Read func(ctx context.Context) ([]T, error)
+	// Read appends to dst, which is empty, the records that the source's Reread would return. The job then owns
+	// the slice, and may use it again as a dst. Read is called by the batch's tasks, maybe more than once and
+	// beside other calls. If it fails with an error that is not [Permanent], Reread is called.
+	Read func(ctx context.Context, dst []T) ([]T, error)
 	// Release, if set, is called once the batch has run or the job has ended. It must not block.
 	Release func()
 }
@@ -63,8 +64,8 @@ func (f *Feed[T, P]) RangeRoom(ctx context.Context) (bytes int, err error) {
 // reads them. They wait in no memory, so a batch can take more of them than the byte budget holds.
 // Call it only after [Feed.RangeRoom] has asked for a range. After an error r is not released.
 func (f *Feed[T, P]) EmitRange(ctx context.Context, span Span[P], r Range[T], lag int64) error {
-	read := func(ctx context.Context) (raw.Slice, error) {
-		records, err := r.Read(ctx)
+	read := func(ctx context.Context, dst raw.Slice) (raw.Slice, error) {
+		records, err := r.Read(ctx, raw.As[T](dst))
 		return raw.Erase(records), err
 	}
 	return f.feed.EmitRange(ctx, span.Partition, raw.RefOf(&span.From), raw.RefOf(&span.To), r.Records, r.Bytes, lag, read, r.Release)

@@ -105,9 +105,7 @@ type fetcher struct {
 	decompressor kgo.Decompressor
 	arena        *arena
 	samples      map[*cursor]sample
-	// wire, if set, is about how many bytes an offset takes in a reply. A scan then keeps its replies to most.
-	wire int64
-	most int32
+	most         int32 // bytes to ask for in a partition, if that is less than the client's option
 }
 
 func newFetcher(client *kgo.Client, level isolation) *fetcher {
@@ -188,7 +186,6 @@ var errNothingYet = errors.New("the broker sent nothing")
 // scan visits the records from offset from up to offset to, a reply at a time.
 func (f *fetcher) scan(ctx context.Context, p partition, from, to int64, visit func([]*kgo.Record)) error {
 	for c := (&cursor{p, position{Offset: from}}); c.Offset < to; {
-		f.most = f.bytesFor(to - c.Offset)
 		replies, err := f.fetch(ctx, []*cursor{c}, f.client.OptValue(kgo.FetchMaxWait).(time.Duration))
 		if err != nil {
 			return err

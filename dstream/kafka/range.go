@@ -1,10 +1,10 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -103,7 +103,9 @@ func (r reader) offer(ctx context.Context, s stretch, offsets int64) error {
 	p, from, to, wire := s.partition, s.position, s.position, s.wire
 	to.Offset += offsets
 	unread := dstream.Range[Record]{Records: offsets, Bytes: offsets * s.size}
-	unread.Read = func(ctx context.Context) ([]Record, error) { return r.readRange(ctx, p, from.Offset, to.Offset, wire) }
+	unread.Read = func(ctx context.Context, dst []Record) ([]Record, error) {
+		return r.readRange(ctx, dst, p, from.Offset, to.Offset, wire)
+	}
 	if err := r.feed.EmitRange(ctx, span{Partition: p.String(), From: from, To: to}, unread, s.lagAt(to.Offset)); err != nil {
 		return err
 	}
@@ -111,32 +113,28 @@ func (r reader) offer(ctx context.Context, s stretch, offsets int64) error {
 	return nil
 }
 
-// arenas keeps the memory in which ranges are decoded.
-var arenas = sync.Pool{New: func() any { return new(arena) }}
-
-// readRange fetches from the leader that vouched for the range. It fails under any other, and the job
-// then calls Reread, which checks the log.
-func (s *source) readRange(ctx context.Context, p partition, from, to, wire int64) ([]Record, error) {
+// readRange appends the records of some offsets, each of which takes about wire bytes in a reply. It asks
+// the leader that vouched for them. Under any other it fails, and the job calls Reread, which checks the log.
+func (s *source) readRange(ctx context.Context, dst []Record, p partition, from, to, wire int64) ([]Record, error) {
 	client, err := s.sideClient()
 	if err != nil {
 		return nil, err
 	}
 	f := newFetcher(client, committed)
-	f.arena, f.wire = arenas.Get().(*arena), wire
-	defer func() {
-		f.arena.release()
-		arenas.Put(f.arena)
-	}()
-	records := make([]Record, 0, to-from)
-	err = f.scan(ctx, p, from, to, func(fetched []*kgo.Record) { records = appendRecords(records, fetched) })
-	return records, err
-}
-
-// bytesFor returns how large a reply should be to cover some offsets and little more.
-func (f *fetcher) bytesFor(offsets int64) int32 {
-	if f.wire == 0 {
-		return math.MaxInt32
+	dst = slices.Grow(dst, int(to-from))
+	for c := (&cursor{p, position{Offset: from}}); c.Offset < to; {
+		const slack = 16 << 10 // a reply ends with a record batch that is cut short
+		f.most = int32(min((to-c.Offset)*wire+slack, math.MaxInt32))
+		replies, err := f.fetch(ctx, []*cursor{c}, 0)
+		if err != nil || len(replies) == 0 {
+			return nil, cmp.Or(err, errNothingYet)
+		}
+		more, next, ok := f.unpack(dst, replies[0], to)
+		if !ok {
+			err := f.scan(ctx, p, c.Offset, to, func(fetched []*kgo.Record) { dst = appendRecords(dst, fetched) })
+			return dst, err
+		}
+		dst, c.Offset = more, next
 	}
-	const slack = 16 << 10 // a reply ends with a record batch that is cut short
-	return int32(min(offsets*f.wire+slack, math.MaxInt32))
+	return dst, nil
 }

@@ -9,8 +9,8 @@ import (
 // Range stands for records that are still at their source. The batch that gets it has a task read them,
 // so a backlog need not wait in memory.
 type Range struct {
-	Read    func(ctx context.Context) (raw.Slice, error)
-	Release func() // called once, when the batch has run or the epoch has ended
+	Read    func(ctx context.Context, dst raw.Slice) (raw.Slice, error) // appends
+	Release func()                                                      // called once, when the batch has run or the epoch has ended
 }
 
 const (

@@ -168,7 +168,7 @@ func (r *rig) Emit(_ context.Context, span Span, runs []string, lag int64) error
 func (r *rig) RangeRoom(context.Context) (int, error) { return r.room * (len(r.spans) % 2), nil }
 
 func (r *rig) EmitRange(ctx context.Context, span Span, unread Range, lag int64) error {
-	runs, err := unread.Read(ctx)
+	runs, err := unread.Read(ctx, nil)
 	require.NoError(r.t, err)
 	require.EqualValues(r.t, strings.Count(strings.Join(runs, ""), "\n"), unread.Records)
 	err = r.Emit(ctx, span, runs, lag)

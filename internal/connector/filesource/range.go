@@ -12,7 +12,7 @@ import (
 // Range is dstream.Range for runs of lines.
 type Range struct {
 	Records, Bytes int64
-	Read           func(ctx context.Context) ([]string, error)
+	Read           func(ctx context.Context, dst []string) ([]string, error)
 	Release        func()
 }
 
@@ -44,7 +44,7 @@ func (c *cursor) skim(ctx context.Context, feed Feed, partition string, changed 
 	}
 	t, maxLine := c.text, c.maxLine
 	r := Range{Records: int64(lines.Count(run)), Bytes: int64(len(run)), Release: t.close}
-	r.Read = func(context.Context) ([]string, error) {
+	r.Read = func(context.Context, []string) ([]string, error) {
 		runs, err := t.readRange(span, maxLine)
 		if errors.Is(err, errChanged) {
 			return nil, changed()

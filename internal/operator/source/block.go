@@ -24,10 +24,13 @@ type block struct {
 type piece struct {
 	*block
 	share
+	lent bool // its items are a range's, in a slice that nobody else has
 }
 
 // share is the part of a block from from/of to to/of. The shares of one block cover each record once.
 type share struct{ from, to, of int64 }
+
+func (s share) whole() bool { return s.to-s.from == s.of }
 
 func (s share) cut(n int) (from, to int) {
 	return int(int64(n) * s.from / s.of), int(int64(n) * s.to / s.of)
@@ -45,7 +48,7 @@ func deal(blocks []*block, part, parts int) (pieces []piece) {
 		own := share{from: max(from, 0), to: min(to, size), of: size}
 		from, to = from-size, to-size
 		if own.from < own.to {
-			pieces = append(pieces, piece{b, own})
+			pieces = append(pieces, piece{block: b, share: own})
 		}
 	}
 	return pieces
@@ -56,7 +59,8 @@ func (in *input) scan(t *engine.Task, pieces []piece, emit engine.Emit) error {
 	trail, emit := in.traced(t, emit)
 	emitLines := engine.LineEmitter(t, in.Op, emit)
 	ahead := lookAhead{input: in, pieces: pieces}
-	for i, p := range pieces {
+	for i := range pieces {
+		p := &pieces[i]
 		t.Origin = engine.Origin{Stream: p.ID.Stream}
 		if p.Span != nil {
 			t.Origin.Partition = p.Span.Partition
@@ -76,6 +80,9 @@ func (in *input) scan(t *engine.Task, pieces []piece, emit engine.Emit) error {
 		}
 		if err != nil {
 			return err
+		}
+		if trail.name == nil { // otherwise a position that was taken refers to the items
+			in.recycle(p, items)
 		}
 	}
 	return nil
@@ -99,7 +106,7 @@ func scanText(runs []string, own share, emit func(run string) error) error {
 }
 
 // items returns all the items of a piece's block, from wherever they are.
-func (in *input) items(ctx context.Context, p piece) (raw.Slice, error) {
+func (in *input) items(ctx context.Context, p *piece) (raw.Slice, error) {
 	held := in.store.InMemory(p.ID)
 	switch {
 	case held != nil && held.Range == nil:

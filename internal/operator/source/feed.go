@@ -33,7 +33,7 @@ func (f *Feed) Emit(ctx context.Context, partition string, from, to raw.Ref, ite
 
 // EmitRange adds a span whose records a task will read. release may be nil.
 func (f *Feed) EmitRange(ctx context.Context, partition string, from, to raw.Ref, records, bytes, lag int64,
-	read func(context.Context) (raw.Slice, error), release func(),
+	read func(ctx context.Context, dst raw.Slice) (raw.Slice, error), release func(),
 ) error {
 	if records <= 0 || bytes <= 0 {
 		return retry.Permanent(fmt.Errorf("a range of partition %q has %d records in %d bytes; give positive estimates, or use Emit",
@@ -42,9 +42,9 @@ func (f *Feed) EmitRange(ctx context.Context, partition string, from, to raw.Ref
 	if release == nil {
 		release = func() {}
 	}
-	r := &intake.Range{Release: release, Read: func(ctx context.Context) (items raw.Slice, err error) {
+	r := &intake.Range{Release: release, Read: func(ctx context.Context, dst raw.Slice) (items raw.Slice, err error) {
 		err = f.calls.Do(ctx, func() (err error) {
-			items, err = read(ctx)
+			items, err = read(ctx, dst)
 			return err
 		})
 		return items, err

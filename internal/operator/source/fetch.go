@@ -29,14 +29,19 @@ func (in *input) chooseKept(blocks []*block) {
 }
 
 // fetch reads a block from its source. held is nil in a replay, and otherwise has a range.
-func (in *input) fetch(ctx context.Context, p piece, held *intake.Block) (items raw.Slice, err error) {
+func (in *input) fetch(ctx context.Context, p *piece, held *intake.Block) (items raw.Slice, err error) {
 	p.turn <- struct{}{}
 	defer func() { <-p.turn }()
 	if p.read != nil {
 		return *p.read, nil
 	}
 	if held != nil {
-		items, err = held.Range.Read(ctx)
+		var dst raw.Slice
+		if spare, ok := in.spare.Get().(*raw.Slice); ok {
+			dst = *spare
+		}
+		items, err = held.Range.Read(ctx, dst)
+		p.lent = err == nil && !p.keep && p.whole()
 	}
 	if held == nil || err != nil && !retry.IsPermanent(err) && ctx.Err() == nil {
 		items, err = in.reread(ctx, *p.Span)
@@ -51,10 +56,17 @@ func (in *input) fetch(ctx context.Context, p piece, held *intake.Block) (items 
 		p.count = int64(items.Len)
 	}
 	// Tasks that share a block must cut the same items, even if the source has compacted them meanwhile.
-	if p.keep || p.to-p.from < p.of {
+	if p.keep || !p.whole() {
 		p.read = &items
 	}
 	return items, nil
+}
+
+// recycle takes back the items that a task has passed, if they were read for it alone.
+func (in *input) recycle(p *piece, items raw.Slice) {
+	if p.lent && !in.format.Text {
+		in.spare.Put(new(items.Emptied()))
+	}
 }
 
 // lookAhead gives a task its items, and meanwhile reads the next range, so that the task's core does not
@@ -76,15 +88,15 @@ func (a *lookAhead) items(ctx context.Context, i int) (raw.Slice, error) {
 	if a.next != nil {
 		got, a.next = <-a.next, nil
 	} else {
-		got.items, got.err = a.input.items(ctx, a.pieces[i])
+		got.items, got.err = a.input.items(ctx, &a.pieces[i])
 	}
 	if got.err == nil && !a.format.Text && i+1 < len(a.pieces) {
-		a.begin(ctx, a.pieces[i+1])
+		a.begin(ctx, &a.pieces[i+1])
 	}
 	return got.items, got.err
 }
 
-func (a *lookAhead) begin(ctx context.Context, p piece) {
+func (a *lookAhead) begin(ctx context.Context, p *piece) {
 	held := a.store.InMemory(p.ID)
 	if held == nil || held.Range == nil {
 		return

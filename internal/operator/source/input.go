@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/raw"
@@ -54,7 +55,8 @@ type input struct {
 	outside graph.Outside
 	store   *intake.Store
 	buffer  *intake.Buffer
-	blocks  []*block // of the batch that is running, if the source is replayable
+	blocks  []*block  // of the batch that is running, if the source is replayable
+	spare   sync.Pool // of *raw.Slice, for ranges to be read into
 	// The rate cap has handed out granted records since the time since.
 	since   graph.Time
 	granted int64

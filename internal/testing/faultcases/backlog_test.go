@@ -56,12 +56,12 @@ func (s *pile) rangeOf(span dstream.Span[int]) dstream.Range[count] {
 	n := int64(span.To - span.From)
 	return dstream.Range[count]{
 		Records: n + 1, Bytes: n << 20, Release: func() { s.released.Add(1) },
-		Read: func(context.Context) ([]count, error) {
+		Read: func(_ context.Context, dst []count) ([]count, error) {
 			s.reads.Add(1)
 			if s.readFails {
 				return nil, errors.New("the leader has changed")
 			}
-			return s.records(span), nil
+			return append(dst, s.records(span)...), nil
 		},
 	}
 }

@@ -194,7 +194,10 @@ func (p *process) emit(ctx context.Context, feed program.Feed, partition string,
 			return feed.Emit(ctx, span, slices.Clone(log[from:to]), lag)
 		}
 		// A range, whose sizes are poor estimates.
-		read := func(ctx context.Context) ([]row, error) { return p.Reread(ctx, partition, from, to) }
+		read := func(ctx context.Context, dst []row) ([]row, error) {
+			rows, err := p.Reread(ctx, partition, from, to)
+			return append(dst, rows...), err
+		}
 		return feed.EmitRange(ctx, span, dstream.Range[row]{Records: spanRows, Bytes: 100, Read: read}, lag)
 	})
 }
