@@ -163,3 +163,37 @@ func TestRepairRefusesAJobThatHoldsNoLockButWrites(t *testing.T) {
 	require.ErrorIs(t, err, amend.ErrRunning)
 	assert.NoError(t, s.Run(1))
 }
+
+func TestPutReplacesAllPartsOfALargeAccumulator(t *testing.T) {
+	store, ctx := &memstore.Store{}, t.Context()
+	p := streamtest.New(time.Second, dstream.WithStorage(store))
+	visits := streamtest.Batches(p, []visit{{strings.Repeat("x", 4000), 1}}, []visit{{"y", 2}}, []visit{{"z", 3}, {"", 20}, {"", 21}})
+	timed, _ := eventtime.Assign(visits, func(v visit) time.Time { return time.Unix(v.At, 0) })
+	joined := eventtime.Reduce(timed, func(visit) int { return 0 }, eventtime.Tumbling(10*time.Second),
+		func(a, b visit) visit { return visit{Page: a.Page + b.Page} })
+	results := streamtest.Record(joined.Named("pages").Records())
+	require.NoError(t, p.Run(2))
+	require.Equal(t, 2, strings.Count(dumpOf(t, store, "pages"), `"panes"`))
+
+	require.NoError(t, repairState(ctx, store, "pages", func(state *amend.State) error {
+		return state.Put(ctx, "", "[0,0,0]", `{"Acc":{"Value":{"Page":"mended"},"Valid":true}}`)
+	}))
+	require.NoError(t, p.Run(1))
+	assert.Equal(t, "mendedz", results.Records()[0].Value.Page)
+}
+
+func TestRemoveClearsTheCollectionsOfAKey(t *testing.T) {
+	store, ctx := &memstore.Store{}, t.Context()
+	p, seen := streamtest.New(time.Second, dstream.WithStorage(store)), dstream.NewMapState[int, bool]("seen", 0)
+	pairs := streamtest.Batches(p, []dstream.Pair[string, int]{dstream.KV("a", 1), dstream.KV("a", 2), dstream.KV("b", 1)},
+		[]dstream.Pair[string, int]{dstream.KV("a", 2), dstream.KV("b", 2)})
+	sizes, _ := dstream.MapWithState(pairs, func(key string, n int, state *dstream.State[bool]) (string, bool) {
+		seen.Put(state, n, true)
+		return fmt.Sprint(key, seen.Len(state)), true
+	}, dstream.WithCollections(seen))
+	results := streamtest.Record(sizes.Named("sizes"))
+	require.NoError(t, p.Run(1))
+	require.NoError(t, repairState(ctx, store, "sizes", func(state *amend.State) error { return state.Remove(ctx, "a") }))
+	require.NoError(t, p.Run(1))
+	assert.ElementsMatch(t, []string{"a1", "b2"}, results.Batches()[1])
+}

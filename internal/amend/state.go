@@ -90,10 +90,11 @@ var notesTables = []string{"flags", "closed", "birth", "wait"}
 func (s *State) byKey() (tables []typedTable, _ error) {
 	first, _ := s.tables[0].userKey()
 	for _, t := range s.tables {
-		if t.Key == paneKey {
-			return nil, fmt.Errorf("%q stores its records by time and not by key; use dump and load", s.op.Name)
-		}
-		if key, _ := t.userKey(); key.Schema() == first.Schema() && !slices.Contains(notesTables, t.Name) {
+		switch key, _ := t.userKey(); {
+		case slices.Contains(notesTables, t.Name):
+		case t.Key == paneKey || key.Schema() != first.Schema():
+			return nil, fmt.Errorf("%q does not store its %s by key, so one key cannot be taken by itself; use dump and load", s.op.Name, t.Name)
+		default:
 			tables = append(tables, t)
 		}
 	}
@@ -193,13 +194,21 @@ func (s *State) Put(ctx context.Context, table, keyText, valueText string) error
 		return err
 	}
 	entry := Entry{Key: key}
-	err = s.editor.Entries(ctx, t.ID, func(stored []byte) bool { return bytes.Equal(stored, key) }, func(old Entry) error {
+	replaced := func(stored []byte) bool { return bytes.Equal(stored, key) || t.isAmendment(stored, key) }
+	err = s.editor.Entries(ctx, t.ID, replaced, func(old Entry) error {
 		s.note("replaced", t, old)
-		entry = old
-		return nil
+		if bytes.Equal(old.Key, key) {
+			entry = old
+			return nil
+		}
+		old.Value = nil
+		return s.editor.Set(ctx, t.ID, old)
 	})
 	if err != nil {
 		return err
+	}
+	if entry.Value == nil && t.Table != s.tables[0].Table {
+		return fmt.Errorf("the %s has no entry %s, and only the operator can add one there, as other entries may have to refer to it", t.Name, keyText)
 	}
 	entry.Value, err = s.complete(t, entry.Value, []byte(valueText))
 	if err != nil {
@@ -207,6 +216,15 @@ func (s *State) Put(ctx context.Context, table, keyText, valueText string) error
 	}
 	s.note("stored", t, entry)
 	return s.editor.Set(ctx, t.ID, entry)
+}
+
+// isAmendment reports whether stored is the key of a part that a restore would merge into the item with the given key.
+// Such a part has the item's key and time, and a number from 1<<30 on where the item has 0.
+func (t typedTable) isAmendment(stored, item []byte) bool {
+	const fourBytes = 0x1a // the head of such a number
+	keyAndTime, first := bytes.CutSuffix(item, []byte{0})
+	number, same := bytes.CutPrefix(stored, keyAndTime)
+	return strings.HasSuffix(t.Key, "; At int64; Seq int32)") && first && same && len(number) == 5 && number[0] == fourBytes && number[1] >= 1<<6
 }
 
 // complete returns the stored form of a value, with the fields that it lacks taken from old, which may be nil.
