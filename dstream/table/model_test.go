@@ -3,6 +3,7 @@ package table_test
 import (
 	"cmp"
 	"maps"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"testing"
@@ -294,4 +295,37 @@ func TestLatestFoldAndStreamJoinsEqualRecomputation(t *testing.T) {
 		require.Equal(r, wantLast, gotLast.Records())
 		require.Equal(r, wantShared, gotShared.Records())
 	})
+}
+
+// The rows below the first n wait in a heap, whose order shows only as the first rows are deleted one after another.
+func TestTopNPromotesEveryRowInItsTurn(t *testing.T) {
+	type change = dstream.Change[int, int]
+	random, rows := rand.New(rand.NewPCG(1, 2)), map[int]int{}
+	var batches [][]change
+	var want [][]int
+	for len(batches) == 0 || len(rows) > 0 {
+		var batch []change
+		for range max(300-100*len(batches), 0) {
+			batch = append(batch, change{Key: random.IntN(300), Value: random.Int(), Op: dstream.ChangeOp(random.IntN(4) / 3)})
+		}
+		applyChanges(rows, batch)
+		byValue := slices.SortedFunc(maps.Keys(rows), func(a, b int) int { return cmp.Compare(rows[a], rows[b]) })
+		for _, key := range byValue[:min(5, len(byValue))] {
+			batch = append(batch, change{Key: key, Op: dstream.Delete})
+			delete(rows, key)
+		}
+		batches, want = append(batches, batch), append(want, byValue[min(5, len(byValue)):min(10, len(byValue))])
+	}
+	p := streamtest.New(time.Second, dstream.WithWorkers(2))
+	view := table.TopN(table.From(streamtest.Batches(p, batches...)), func(int, int) int { return 0 }, 5, cmp.Compare).View()
+	defer func() { require.NoError(t, p.Crash()) }()
+	for _, keys := range want {
+		require.NoError(t, p.Advance(1))
+		first, _ := view.Get(0)
+		got := []int{}
+		for _, pair := range first {
+			got = append(got, pair.Key)
+		}
+		require.Equal(t, keys, got)
+	}
 }
