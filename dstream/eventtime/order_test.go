@@ -35,8 +35,8 @@ func silences(t *testing.T, batches [][]click) []string {
 }
 
 func TestSilenceWithinABatchIsNoticed(t *testing.T) {
-	for cut, batches := range cuts(click{"ann", 0}, click{"bob", 300}, click{"ann", 600}) {
-		require.ElementsMatch(t, []string{"ann at 90", "bob at 390", "ann at 690"}, silences(t, batches), cut)
+	for cut, batches := range cuts(click{"ann", 0}, click{"bob", 300}, click{"ann", 600}, click{"bob", 700}) {
+		require.ElementsMatch(t, []string{"ann at 90", "bob at 390", "ann at 690", "bob at 790"}, silences(t, batches), cut)
 	}
 }
 
