@@ -125,7 +125,7 @@ func saveAsText(ctx context.Context, d *engine.Data, typ *raw.Type, dir string) 
 		defer file.Close()
 		out := bufio.NewWriterSize(file, 256<<10)
 		err = d.Scan(t, p, func(chunk raw.Slice) error {
-			t.Enter(op, chunk.Len)
+			t.Enter(op)
 			_, err := out.Write(appendLines(out.AvailableBuffer(), chunk))
 			return err
 		})

@@ -39,8 +39,8 @@ type loopPass struct {
 // it gives them ever fewer records until one is left.
 func (l *loopPass) take(chunk raw.Slice) error {
 	l.from = l.task.trace
-	for fresh, width := chunk.Len, chunk.Len; chunk.Len > 0; fresh = 0 {
-		l.task.Enter(l.op, fresh)
+	for width := chunk.Len; chunk.Len > 0; {
+		l.task.Enter(l.op)
 		next := l.in.Cut(chunk, 0, min(width, chunk.Len))
 		used, failure := l.step(&l.results, next)
 		switch {

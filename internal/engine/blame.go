@@ -20,6 +20,7 @@ func (k Keyed) takeChunk(p, input int, chunk raw.Slice, out *Emitter, reject Rej
 			}
 		}()
 		out.record = -1
+		out.task.Enter(k.Op)
 		k.Take(p, input, chunk, out)
 		return nil
 	}

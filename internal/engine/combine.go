@@ -75,7 +75,7 @@ func (c combiner) fill(ctx context.Context, finish func(p int, tab *table.Combin
 	return c.in.Each(ctx, c.op, func(t *Task, p int) error {
 		return c.withTable(t, func(tab *table.Combiner) error {
 			err := c.in.scan(t, p, func(chunk raw.Slice) error {
-				t.Enter(c.op, chunk.Len)
+				t.Enter(c.op)
 				tab.Fold(typ.Column(chunk, 0), values(chunk), c.add)
 				// A table doubles as it grows, and is copied when it is drained.
 				if err := t.room.reserve(2 * int64(tab.Len()) * int64(c.cargo.Type.Size)); err != nil {
@@ -84,7 +84,7 @@ func (c combiner) fill(ctx context.Context, finish func(p int, tab *table.Combin
 				return nil
 			})
 			if err == nil {
-				t.Enter(c.op, 0)
+				t.Enter(c.op)
 				finish(p, tab)
 			}
 			return err

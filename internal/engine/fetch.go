@@ -37,7 +37,7 @@ func (k Keyed) fetching(in *Data) (*Data, func(t *Task, p int) error) {
 	in = Cache(k.Op, in) // it is scanned twice
 	return in, func(t *Task, p int) error {
 		err := in.scan(t, p, func(chunk raw.Slice) error {
-			t.Enter(k.Op, 0)
+			t.Enter(k.Op)
 			for _, f := range fetchers[p] {
 				f.Want(in.Type.Column(chunk, 0))
 			}

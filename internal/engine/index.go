@@ -58,7 +58,7 @@ func groupPartition(t *Task, op *Op, key *table.Key, d *Data, p int) (groups, er
 	var entries []int32
 	arrived := Buffer{typ: value.Type, room: t.room}
 	err := d.scan(t, p, func(chunk raw.Slice) error {
-		t.Enter(op, chunk.Len)
+		t.Enter(op)
 		if cap(entries)-len(entries) < chunk.Len {
 			if err := t.room.reserve(2 * 4 * int64(len(entries))); err != nil {
 				return op.Errorf("%w", err)
@@ -74,7 +74,7 @@ func groupPartition(t *Task, op *Op, key *table.Key, d *Data, p int) (groups, er
 	if err != nil {
 		return g, err
 	}
-	t.Enter(op, 0)
+	t.Enter(op)
 	total := 0
 	for i := range g.keys.Len() {
 		s := g.span(i)

@@ -121,7 +121,7 @@ func probe(op *Op, key *table.Key, typ *raw.Type, left, right *Data, unmatched b
 		}
 		var found []int32
 		err := left.scan(t, p, func(chunk raw.Slice) error {
-			t.Enter(op, chunk.Len)
+			t.Enter(op)
 			found = right.keys.FindAll(left.Type.Column(chunk, 0), found[:0])
 			for i, at := range found {
 				if unmatched && at >= 0 {

@@ -78,7 +78,7 @@ func (k Keyed) take(ctx context.Context, ranked bool, parts []Buffer) error {
 			out := &Emitter{buffer: &parts[p], task: t, op: k.Op}
 			reject := k.rejects[input].Begin(t, p)
 			return in.scan(t, p, func(chunk raw.Slice) error {
-				t.Enter(k.Op, 0)
+				t.Enter(k.Op)
 				k.takeChunk(p, input, chunk, out, reject)
 				if ranked {
 					parts[p].stamp(rank{Step: steps + t.rank.Step, Major: t.rank.Major, Minor: t.rank.Minor})
@@ -140,7 +140,7 @@ func (e *Emitter) Add() raw.Ref {
 
 // dropIfCancelled lets go of the stored results of a task that has failed, since one chunk can make any number.
 func (e *Emitter) dropIfCancelled() {
-	e.task.Enter(e.op, 0)
+	e.task.Enter(e.op)
 	if e.task.Context.Err() != nil {
 		e.Fail(context.Cause(e.task.Context))
 		*e.buffer = Buffer{typ: e.buffer.typ}
@@ -161,9 +161,6 @@ func (e *Emitter) AddAt(at int64) raw.Ref {
 	return e.Add()
 }
 
-// Count adds to the records that the operator has taken in.
-func (e *Emitter) Count(records int) { e.task.Enter(e.op, records) }
-
 // Fail ends the task with err.
 func (e *Emitter) Fail(err error) {
 	if e.err == nil {
@@ -176,7 +173,7 @@ func (e *Emitter) Flush() error {
 	if b := e.buffer; e.emit != nil && b.tail.Len > 0 {
 		if e.err == nil {
 			e.err = EmitAll(e.task, b.typ, b.tail, e.emit)
-			e.task.Enter(e.op, 0)
+			e.task.Enter(e.op)
 		}
 		b.typ.Clear(b.tail)
 		b.tail = b.tail.Emptied()
@@ -186,7 +183,7 @@ func (e *Emitter) Flush() error {
 
 // settle puts out the results of f, which no record has caused. If order is asked for, they are sorted.
 func (e *Emitter) settle(order *ranking, key *table.Key, f func(*Emitter)) error {
-	e.task.Enter(e.op, 0)
+	e.task.Enter(e.op)
 	if !order.on {
 		e.blameKey(key, f)
 		return e.Flush()

@@ -12,12 +12,12 @@ import (
 // errEnough stops a scan whose reader has all that it wants.
 var errEnough = errors.New("engine: enough records")
 
-// Rewrite is a narrow step of our own, which counts no records: f puts out what it makes of each.
+// Rewrite is a narrow step of our own: f puts out what it makes of each.
 func Rewrite(op *Op, d *Data, typ *raw.Type, begin func(p int) func(record raw.Ref, out *Emitter)) *Data {
 	return Narrow(d, typ, func(t *Task, p int, emit Emit) error {
 		f, out := begin(p), NewEmitter(t, op, typ, emit)
 		return d.scan(t, p, func(chunk raw.Slice) error {
-			t.Enter(op, 0)
+			t.Enter(op)
 			for i := range chunk.Len {
 				f(d.Type.At(chunk, i), out)
 			}
@@ -47,10 +47,10 @@ func chunks(t *Task, op *Op, d *Data, p int, fail func(error)) Chunks {
 			if value := recover(); value != nil {
 				fail(t.op.Panicked(value))
 			}
-			t.Enter(op, 0)
+			t.Enter(op)
 		}()
 		err := d.scan(t, p, func(chunk raw.Slice) error {
-			t.Enter(op, chunk.Len)
+			t.Enter(op)
 			inLoop = true
 			more := yield(chunk)
 			inLoop = false
@@ -77,7 +77,7 @@ func (l PartitionLoop) Apply(op *Op, d *Data) *Data {
 			t.Origin, t.rank = origin, place
 			return err
 		}
-		t.Enter(op, 0)
+		t.Enter(op)
 		l.Run(chunks(t, op, d, p, out.Fail), func() raw.Ref {
 			if t.Origin != origin || t.rank != place {
 				_ = flush() // out keeps it
@@ -102,14 +102,14 @@ func PerPartition(op *Op, d *Data, typ *raw.Type, begin func() Summarizer) *Data
 	return Summary(d, typ, func(t *Task, p int, emit Emit) error {
 		s := begin()
 		err := d.scan(t, p, func(chunk raw.Slice) error {
-			t.Enter(op, chunk.Len)
+			t.Enter(op)
 			s.Step(chunk)
 			return nil
 		})
 		if err != nil {
 			return err
 		}
-		t.Enter(op, 0)
+		t.Enter(op)
 		t.Origin = Origin{}
 		return EmitAll(t, typ, s.Finish(), emit)
 	})
@@ -121,12 +121,12 @@ func Glom(op *Op, d *Data) *Data { return glom(op, d, func(all raw.Slice) raw.Sl
 func glom(op *Op, d *Data, finish func(all raw.Slice) raw.Slice) *Data {
 	typ := d.Type.SliceOf()
 	return Summary(d, typ, func(t *Task, p int, emit Emit) error {
-		t.Enter(op, 0)
+		t.Enter(op)
 		all, err := d.Partition(t, p)
 		if err != nil {
 			return err
 		}
-		t.Enter(op, 0)
+		t.Enter(op)
 		t.Origin = Origin{}
 		return EmitAll(t, typ, raw.Erase([]raw.Slice{finish(all)}), emit)
 	})

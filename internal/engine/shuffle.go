@@ -20,7 +20,7 @@ func deal(ctx context.Context, op *Op, d *Data, n int, begin dealer) ([][]Buffer
 	return cells, d.Each(ctx, op, func(t *Task, from int) error {
 		dealChunk := begin(t, from, cells[from])
 		return d.scan(t, from, func(chunk raw.Slice) error {
-			t.Enter(op, 0)
+			t.Enter(op)
 			dealChunk(chunk)
 			return nil
 		})

@@ -86,7 +86,7 @@ func fill(ctx context.Context, op *Op, d *Data, parts []Buffer) error {
 	return d.Each(ctx, op, func(t *Task, p int) error {
 		ranked := d.ranked(p) != nil
 		return d.scan(t, p, func(chunk raw.Slice) error {
-			t.Enter(op, 0)
+			t.Enter(op)
 			parts[p].Append(t.Origin, chunk)
 			if ranked {
 				parts[p].stamp(t.rank)

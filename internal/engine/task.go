@@ -71,7 +71,7 @@ type Task struct {
 }
 
 // Enter says that op runs from now on. A panic is laid at its door.
-func (t *Task) Enter(op *Op, _ int) {
+func (t *Task) Enter(op *Op) {
 	if t.op != op {
 		t.op = op
 		t.seen.Store(op)
@@ -90,7 +90,7 @@ func (e *Env) run(ctx context.Context, op *Op, report func(error), f func(*Task)
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	t := &Task{Context: ctx, room: e.Room, fail: fail}
-	t.Enter(op, 0)
+	t.Enter(op)
 	e.Activity.begin(t)
 	var err error
 	returned := false

@@ -11,7 +11,7 @@ func LineEmitter(t *Task, op *Op, emit Emit) func(run string) error {
 	var chunk []string
 	return func(run string) error {
 		for run != "" {
-			t.Enter(op, 0)
+			t.Enter(op)
 			chunk, run = lines.Split(chunk[:0], run, ChunkSize/2)
 			if err := EmitAll(t, text, raw.Erase(chunk), emit); err != nil {
 				return err

@@ -47,7 +47,6 @@ func (f *firstSeen) Build(b *graph.Batch) (*engine.Data, error) {
 }
 
 func (f *firstSeen) take(p, _ int, chunk raw.Slice, out *engine.Emitter) {
-	out.Count(chunk.Len)
 	seen := f.seen.Part(p)
 	for n := range chunk.Len {
 		pair := f.Type.At(chunk, n) // a pair begins with its key

@@ -98,7 +98,7 @@ func (m *tryMap) scan(t *engine.Task, in *engine.Data, p int, emit engine.Emit, 
 	var results raw.Slice
 	var failed []int
 	return in.Scan(t, p, func(chunk raw.Slice) error {
-		t.Enter(m.Op, chunk.Len)
+		t.Enter(m.Op)
 		from := t.Trace()
 		results, failed = m.loop.typ.Grow(results.Emptied(), chunk.Len), failed[:0]
 		for {

@@ -45,7 +45,7 @@ func (w *windower) combine(d *engine.Data) *engine.Data {
 				if own.panes.Len+n >= maxPanes {
 					n = min(n, engine.ChunkSize-folded%engine.ChunkSize)
 				}
-				t.Enter(w.Op, n)
+				t.Enter(w.Op)
 				next := d.Type.Cut(chunk, 0, n)
 				if err := engine.Blaming(t, d.Type, next, func() { own.fold(d.Type, next) }, rehearse); err != nil {
 					return err

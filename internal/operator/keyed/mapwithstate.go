@@ -117,7 +117,6 @@ func (v *visit) apply(key, value raw.Ref, out *engine.Emitter) {
 }
 
 func (v *visit) take(chunk raw.Slice, out *engine.Emitter) {
-	out.Count(chunk.Len)
 	own, call, current := v.own, v.call, v.held.In(v.current)
 	v.entries = own.FindAll(v.pair.Column(chunk, 0), v.entries[:0])
 	// The function can change a mutable state without calling Update, and any record renews a timeout.

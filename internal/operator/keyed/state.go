@@ -158,7 +158,7 @@ func (k *keeper) begin(ctx context.Context, now graph.Time) error {
 	value := pairs.Type.Field("Value")
 	return pairs.Each(ctx, k.Op, func(t *engine.Task, p int) error {
 		return pairs.Scan(t, p, func(chunk raw.Slice) error {
-			t.Enter(k.Op, 0)
+			t.Enter(k.Op)
 			for n := range chunk.Len {
 				pair := pairs.Type.At(chunk, n)
 				i, added := k.parts[p].Insert(pair)

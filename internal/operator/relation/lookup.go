@@ -74,7 +74,7 @@ func (l *lookup) distinctKeys(t *engine.Task, records *engine.Data, p int) (dist
 	seen := table.NewMap(key, raw.TypeFor[struct{}]())
 	var keys raw.Slice
 	err = records.Scan(t, p, func(chunk raw.Slice) error {
-		t.Enter(l.Op, chunk.Len)
+		t.Enter(l.Op)
 		keys = key.Grow(keys.Emptied(), chunk.Len)
 		keys.Len = chunk.Len
 		for i := range chunk.Len {

@@ -159,7 +159,7 @@ func (g *gate) hold(now graph.Time, records *engine.Data) func(context.Context) 
 	parcels := engine.PartitionByKey(g.Op, parcelKeys, engine.Summary(records, g.parcel, func(t *engine.Task, p int, emit engine.Emit) error {
 		key := parcelKey{Batch: now, Part: p}
 		return records.Scan(t, p, func(chunk raw.Slice) error {
-			t.Enter(g.Op, 0)
+			t.Enter(g.Op)
 			key.Next++
 			own := records.Type.Clone(chunk)
 			detach.All(records.Type.Column(own, 0))

@@ -99,7 +99,7 @@ func (a *asker) Build(b *graph.Batch) (*engine.Data, error) {
 			if err != nil || records.Len == 0 {
 				return err
 			}
-			t.Enter(a.Op, 0)
+			t.Enter(a.Op)
 			ask := func() (raw.Slice, error) { return a.ask(t.Context, in.Type, records) }
 			if a.log != nil {
 				answers[p], err = a.log.recall(t.Context, b.Time, p, records, ask)

@@ -223,7 +223,7 @@ func shareOut(homes []int, layout engine.Layout) [][]int {
 func (s *stager) stage(t *engine.Task, turn Turn, worker int, in *engine.Data, partitions []int) (tickets raw.Slice, _ error) {
 	rows := &s.gathered[worker]
 	flush := func() error {
-		t.Enter(s.Op, 0)
+		t.Enter(s.Op)
 		if rows.Len == 0 {
 			return nil
 		}
@@ -235,7 +235,7 @@ func (s *stager) stage(t *engine.Task, turn Turn, worker int, in *engine.Data, p
 	}
 	for _, p := range partitions {
 		err := in.Scan(t, p, func(chunk raw.Slice) error {
-			t.Enter(s.Op, 0)
+			t.Enter(s.Op)
 			*rows = in.Type.Append(*rows, chunk)
 			if uintptr(rows.Len)*in.Type.Size < stageBytes {
 				return nil

@@ -66,7 +66,7 @@ func (in *input) scan(t *engine.Task, pieces []piece, emit engine.Emit) error {
 			t.Origin.Partition = p.Span.Partition
 		}
 		first, end := p.cut(int(p.Records))
-		t.Enter(in.Op, end-first)
+		t.Enter(in.Op)
 		items, err := ahead.items(t.Context, i)
 		if err != nil {
 			return in.Op.Errorf("%w", err)

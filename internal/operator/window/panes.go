@@ -76,7 +76,7 @@ func (w *paneWindow) Build(b *graph.Batch) (*engine.Data, error) {
 			if err != nil {
 				return err
 			}
-			t.Enter(w.Op, 0)
+			t.Enter(w.Op)
 			taken.Add(int64(pairs.Len))
 			pane.Pieces[p].Records = w.gather(p, pairs, end == now.Tick)
 			return w.report(p, left, pane, fires, &parts[p])

@@ -103,7 +103,7 @@ func (w *recordWindow) fill(ctx context.Context, now graph.Moment, fresh bool, i
 	err := in.Each(ctx, w.Op, func(t *engine.Task, p int) error {
 		kept := engine.NewBuffers(typ, 1)[0]
 		err := in.Scan(t, p, func(chunk raw.Slice) error {
-			t.Enter(w.Op, chunk.Len)
+			t.Enter(w.Op)
 			chunk = typ.Clone(chunk)
 			w.detach.All(typ.Column(chunk, 0))
 			kept.Keep(engine.Origin{}, chunk)
