@@ -34,7 +34,7 @@ func readBacklog(t *testing.T, text string, whole bool, meanwhile func(path stri
 		lines.ForeachRDD(collectInto(&all))
 		require.NoError(t, job.Start())
 		time.Sleep(1500 * time.Millisecond)
-		require.Less(t, job.Stats().Buffered, int64(3<<20))
+		require.Less(t, job.Stats().Buffered, int64(4<<20))
 		require.EqualValues(t, 1, job.Stats().Batches)
 		meanwhile(path)
 		err = job.Wait(t.Context())

@@ -19,16 +19,20 @@ const (
 	// rangeCredits is what a range takes of the budget, which bounds their number.
 	rangeCredits = 256
 	// crowdedShare is the part of the budget, as a divisor, that must be in use before ranges are asked
-	// for. Up to there it is cheaper to keep what has been read.
-	crowdedShare = 8
+	// for. Text gets more, because a range of it is read twice.
+	crowdedShare, crowdedTextShare = 8, 4
 )
 
 // RangeRoom is Room for a source that can give a range. It returns 0 if the job would rather have records.
 func (b *Buffer) RangeRoom(ctx context.Context) (size int, err error) {
 	budget := b.cfg.Budget
+	crowded := budget.limit / crowdedShare
+	if b.cfg.Format.Text {
+		crowded = budget.limit / crowdedTextShare
+	}
 	err = b.admit(ctx, true, func(ctx context.Context, wait bool) error {
 		size, err = b.room(ctx, wait, true, rangeBytes)
-		if err != nil || !budget.ranges || budget.Used() < budget.limit/crowdedShare {
+		if err != nil || !budget.ranges || budget.Used() < crowded {
 			size = 0
 			return err
 		}
