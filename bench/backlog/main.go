@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	megabytes = flag.Int("size", 4000, "`MB` of text in the file; Kafka gets half as much, and Parquet a quarter")
+	megabytes = flag.Int("size", 3000, "`MB` of text in the file; Kafka gets half as much, and Parquet a quarter")
 	kafkaAt   = flag.String("kafka", os.Getenv("MILLRACE_KAFKA"), "`address` of the broker, for the case kafka")
 	etcdAt    = flag.String("etcd", os.Getenv("MILLRACE_ETCD"), "`URL` of etcd, for the case parquet")
 )

@@ -20,10 +20,10 @@ import (
 
 var (
 	kafkaAt     = flag.String("kafka", os.Getenv("MILLRACE_KAFKA"), "`address` of the broker")
-	events      = flag.Int("events", 8_000_000, "events in the backlog that is measured")
-	warmup      = flag.Int("warmup", 3_000_000, "events in the backlog before it; the trial of latency gets half as many")
+	events      = flag.Int("events", 5_000_000, "events in the backlog that is measured")
+	warmup      = flag.Int("warmup", 2_000_000, "events in the backlog before it; the trial of latency gets half as many")
 	commit      = flag.Duration("commit", time.Second, "interval of checkpoints and commits on a backlog")
-	rate        = flag.Int("rate", 50_000, "events a second in the trial of latency; 0 leaves that out")
+	rate        = flag.Int("rate", 20_000, "events a second in the trial of latency; 0 leaves that out")
 	duration    = flag.Duration("duration", 14*time.Second, "how long latency is measured, after half as long at that rate")
 	quickCommit = flag.Duration("latency-commit", 100*time.Millisecond, "interval of checkpoints and commits at the fixed rate")
 	timeout     = flag.Duration("timeout", 5*time.Minute, "how long one trial may take")

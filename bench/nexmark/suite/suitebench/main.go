@@ -23,8 +23,8 @@ import (
 
 var (
 	dir     = flag.String("dir", "", "`directory` for the input and the right rows, which later runs of the same size use again (required)")
-	events  = flag.Int64("events", 3_000_000, "events in the full run")
-	warmup  = flag.Int64("warmup", 600_000, "events in the short run, whose cost is taken off the full run's")
+	events  = flag.Int64("events", 2_000_000, "events in the full run")
+	warmup  = flag.Int64("warmup", 400_000, "events in the short run, whose cost is taken off the full run's")
 	timeout = flag.Duration("timeout", 5*time.Minute, "how long one run may take")
 	list    = flag.String("queries", "", "comma-separated `numbers` of the queries; by default all")
 )
