@@ -33,7 +33,12 @@ type Program struct {
 	Operators []string
 
 	pusher *dstream.Pusher[Row]
-	views  map[string]*dstream.StateView[string, Value]
+	views  map[string]view
+}
+
+// view is a view of keyed state or of a table.
+type view interface {
+	Get(key string) (Value, bool)
 }
 
 // State returns the keyed state that the program has views of, by operator and key.
@@ -111,7 +116,7 @@ type builder struct {
 // Build adds to job the program of a seed, which is always the same.
 func Build(seed uint64, job *dstream.Context, outside Outside) *Program {
 	b := &builder{rand: rand.New(rand.NewPCG(seed, 1)), job: job, outside: outside}
-	b.views = map[string]*dstream.StateView[string, Value]{}
+	b.views = map[string]view{}
 	drawn := b.drawOperators(seed)
 	b.addInputs()
 	for _, op := range drawn {

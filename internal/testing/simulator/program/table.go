@@ -66,7 +66,13 @@ var tableOperators = []operator{
 
 // tabled adds an operator on the table of its input, and returns the changes of its result.
 func tabled(add func(*builder, *values) *values) func(*builder, *rows) *rows {
-	return func(b *builder, s *rows) *rows { return changesOf(add(b, b.tableOf(s))) }
+	return func(b *builder, s *rows) *rows {
+		t := add(b, b.tableOf(s))
+		if b.maybe("viewed") {
+			b.views[b.out.name] = t.View()
+		}
+		return changesOf(t)
+	}
 }
 
 func (b *builder) tableOf(s *rows) *values {
