@@ -74,6 +74,7 @@ if [ -n "${FLINK_JARS:-}" ]; then
 	cp "$src/flink-sql/queries.sql" "$lib/flink-sql/"
 	echo NexmarkConnector >"$lib/flink-sql/META-INF/services/org.apache.flink.table.factories.Factory"
 	jvm_launcher flink-sql "" "$lib/flink-sql:$lib/flink:$jars" FlinkSqlNexmark
+	jvm_launcher flink-state "" "$lib/flink:$jars" FlinkState
 fi
 
 if [ -n "${FLINK_JARS:-}" ] && [ -n "${FLINK_KAFKA_JARS:-}" ]; then
