@@ -45,11 +45,11 @@ func (s *store) open(name string, exists bool) (*database, error) {
 
 func (s *store) newOptions() *pebble.Options {
 	o := &pebble.Options{
-		FS: s.fs, Logger: pebbleLogger{s}, DisableWAL: true, FormatMajorVersion: pebble.FormatNewest,
+		FS: s.fs, Logger: pebbleLogger{s}, DisableWAL: true, FormatMajorVersion: pebble.FormatVirtualSSTables,
 		MemTableSize:          64 << 10,
 		MaxManifestFileSize:   1 << 20, // each copy has it whole
 		L0CompactionThreshold: 8,
-		LBaseMaxBytes:         256 << 20,
+		LBaseMaxBytes:         32 << 20,
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) {
 				if !errors.Is(err, pebble.ErrCancelledCompaction) {
@@ -61,7 +61,8 @@ func (s *store) newOptions() *pebble.Options {
 	}
 	o.TargetFileSizes[0] = 16 << 20
 	o.Experimental.ReadSamplingMultiplier = -1 // a batch reads everywhere, so reads say nothing of what to compact
-	o.Experimental.EnableColumnarBlocks = func() bool { return true }
+	// A fetch goes through the blocks in order. Bloom filters have measured slower for that, and columnar blocks no faster.
+	o.Levels[0] = pebble.LevelOptions{BlockSize: 8 << 10, IndexBlockSize: 256 << 10}
 	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	o.EnsureDefaults()
 	return o
