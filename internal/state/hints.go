@@ -193,6 +193,7 @@ type waking struct {
 
 // wake begins a walk with the keys in memory that are due.
 func (c *cold) wake(a *Agenda, now int64, flag flags) *waking {
+	now = min(now, Never-1) // the end of the input is at Never, which is also the time of a key that is not due
 	w := &waking{agenda: a, now: now, flag: flag, group: c.out.from, due: map[int][]int32{}}
 	for _, i := range a.dueInMemory(now) {
 		c.enlist(w, int(i))

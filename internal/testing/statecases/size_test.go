@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -194,4 +195,29 @@ func TestACheckpointCostsWhatWasAddedToAListAMapOrAnAccumulator(t *testing.T) {
 	}
 	assert.Less(t, growth(t, distinct), 25.0)
 	assert.Less(t, growth(t, distinct, memdisk.New(1).Option()), 25.0)
+}
+
+func TestKeysThatFallDueTogetherPassThroughMemoryAFewAtATime(t *testing.T) {
+	const keys, size = 2000, 4000
+	p := streamtest.New(time.Second, dstream.WithWorkers(1), memdisk.New(1<<20).Option())
+	timed, _ := eventtime.Assign(streamtest.Batches(p, upTo(0, keys)), func(dstream.Pair[int, int]) time.Time { return time.Unix(0, 0) })
+	var heaps []int64
+	fired := 0
+	type keyed = eventtime.Keyed[int, []byte, int]
+	streamtest.Record(eventtime.Process(timed, func(pair dstream.Pair[int, int]) int { return pair.Key },
+		func(k *keyed, _ dstream.Pair[int, int]) {
+			k.Update(make([]byte, size))
+			k.SetEventTimer("end", time.Unix(60, 0))
+		},
+		func(*keyed, eventtime.Timer) {
+			if fired%(keys/5) == 0 {
+				heaps = append(heaps, heapInUse())
+			}
+			fired++
+		}).Records())
+	require.NoError(t, p.Advance(1))
+	before := heapInUse()
+	require.NoError(t, p.Close())
+	require.Equal(t, keys, fired)
+	assert.Less(t, slices.Max(heaps)-before, int64(keys*size/4))
 }

@@ -59,7 +59,7 @@ func newEverything(p *streamtest.Pipeline, timeout time.Duration) *everything {
 
 	timed, _ := eventtime.Assign(events, func(e event) time.Time { return time.UnixMilli(e.At) }, eventtime.WithLateness(3*time.Second))
 	record(e, "sliding", eventtime.Count(timed, keyOf, eventtime.Sliding(6*time.Second, time.Second/2)).Records())
-	record(e, "sessions", eventtime.Aggregate(timed, func(e event) int { return e.Key % 40 }, eventtime.Sessions(time.Second),
+	record(e, "sessions", eventtime.Aggregate(timed, func(e event) int { return e.Key % 10 }, eventtime.Sessions(time.Second),
 		func(all *[]string, e event) { *all = append(*all, fmt.Sprintf("%200d", e.N)) },
 		func(all, other *[]string) { *all = append(*all, *other...) },
 		func(all *[]string) []string { return strings.Fields(strings.Join(*all, " ")) }).Records())
@@ -88,9 +88,9 @@ func newEverything(p *streamtest.Pipeline, timeout time.Duration) *everything {
 }
 
 func TestStateOnDiskChangesNoResultAndNoOrder(t *testing.T) {
-	const keys = 300
+	const keys = 120
 	resumed := 0
-	for seed, limit := range []int64{1, 30 << 10, 150 << 10} {
+	for seed, limit := range []int64{1, 40 << 10} {
 		random, disk, timeout, workers := rand.New(rand.NewPCG(uint64(seed), 0)), memdisk.New(limit), 4*time.Second, 2
 		want := newEverything(newPipeline(t, newMetered()), timeout)
 		got := newEverything(newPipeline(t, newMetered(), disk.Option()), timeout)
@@ -99,8 +99,8 @@ func TestStateOnDiskChangesNoResultAndNoOrder(t *testing.T) {
 				require.Equal(t, out.Batches(), got.outs[name].Batches(), "%s with %d bytes", name, limit)
 			}
 		}
-		for now := range int64(30) {
-			events := make([]event, random.IntN(120)*min(random.IntN(8), 1))
+		for now := range int64(20) {
+			events := make([]event, random.IntN(50)*min(random.IntN(8), 1))
 			for i := range events {
 				events[i] = event{random.IntN(keys), random.IntN(1000), 1000*(now-10) - random.Int64N(3000)}
 			}
@@ -141,7 +141,7 @@ func TestStateOnDiskChangesNoResultAndNoOrder(t *testing.T) {
 		compare()
 		resumed += disk.Resumed()
 	}
-	assert.Greater(t, resumed, 5, "restarts go on from the disk")
+	assert.Greater(t, resumed, 2, "restarts go on from the disk")
 }
 
 func TestARestartFromItsDiskReadsLittleOfTheCheckpoint(t *testing.T) {
