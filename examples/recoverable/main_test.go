@@ -55,6 +55,28 @@ func TestCommand(t *testing.T) {
 		require.Equal(t, map[string]int{"to": 2, "be": 3, "or": 1, "not": 1, "quick": 1}, s.finish(third))
 	})
 
+	t.Run("keeps totals on disk, and goes on without the disk", func(t *testing.T) {
+		s, state := newSite(t, binary), t.TempDir()
+		onDisk := []string{"-dir", s.In, "-state", state, "-state-memory", "1MiB"}
+		var words []byte
+		for n := range 15_000 {
+			words = fmt.Appendf(words, "w%d\n", n)
+		}
+		for n, args := range [][]string{onDisk, onDisk, {"-dir", s.In}} {
+			p := s.start(args...)
+			s.Drop(fmt.Sprint(n), fmt.Appendf(words, "run%d\n", n))
+			s.await(p, fmt.Sprint("run", n))
+			p.Kill()
+		}
+		tables, err := filepath.Glob(filepath.Join(state, "*", "*.sst"))
+		require.NoError(t, err)
+		require.NotEmpty(t, tables)
+		totals := s.Read()
+		for n := range 15_000 {
+			require.Equal(t, 3, totals[fmt.Sprint("w", n)])
+		}
+	})
+
 	t.Run("keeps a socket's totals between runs", func(t *testing.T) {
 		s := newSite(t, binary)
 		server, err := net.Listen("tcp", "127.0.0.1:0")
@@ -89,6 +111,9 @@ func TestCommand(t *testing.T) {
 			{"give both", []string{"-dir", s.In, "-out", ""}},
 			{"must be different", []string{"-dir", s.Out + "/"}},
 			{"must be different", []string{"-dir", link}},
+			{"needs -state", []string{"-dir", s.In, "-state-memory", "64MiB"}},
+			{"use a size of 1MiB or more", []string{"-dir", s.In, "-state", t.TempDir(), "-state-memory", "64"}},
+			{"must be different", []string{"-dir", s.In, "-state", s.In}},
 			{"batch interval", []string{"-dir", s.In, "-batch", "0"}},
 			{"make the directory first", []string{"-dir", filepath.Join(s.In, "missing")}},
 		} {

@@ -26,7 +26,7 @@ func JoinAsOf(kind string, joined *raw.Type, in JoinInput, changes *graph.Vertex
 	version := raw.StructOf(raw.Field{Name: "Row", Type: row.Type}, raw.Field{Name: "Valid", Type: raw.TypeFor[bool]()})
 	spec := graph.Spec{
 		Kind: kind, Type: timedOf(joined), Inputs: []graph.Edge{recordEdge, changeEdge},
-		Tables: []state.Spec{waitingSpec("records", in.Keyer, records), {Name: "versions", Shape: state.SeriesShape, Key: key, Value: version}},
+		Tables: []state.Spec{waitingSpec("records", in.Keyer, records), {Name: "versions", Shape: state.SeriesShape, Key: key, Value: version, Timing: "the second version"}},
 		Note:   note{traits: traitsOf(in.From).with(traits{behind: true}), judges: true},
 	}
 	if strict := strictAssign(changes); strict != nil {
