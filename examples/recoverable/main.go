@@ -18,6 +18,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -66,6 +67,7 @@ func run() error {
 		}
 		// While its batch runs, a distinct word takes some 40 times its length, so the input has to be bounded too.
 		options = append(options, diskstate.With(*state, int64(limit)), dstream.WithMemory(max(int64(limit)/32, 2<<20)))
+		debug.SetGCPercent(50) // by default the heap grows to twice what is in use
 	}
 	job := dstream.NewContext(*batch, options...)
 	totals.Write(input(job), *out)
