@@ -28,6 +28,8 @@ public final class FlinkState {
         conf.setString("state.backend.rocksdb.localdir", Path.of(args[3], "state").toAbsolutePath().toString());
         conf.setString("taskmanager.memory.managed.size", LocalFlink.setting("STATE_MIB", 64) + "m");
         conf.setString("state.backend.rocksdb.use-bloom-filter", String.valueOf(LocalFlink.setting("BLOOM", 1) == 1));
+        // Whole index and filter blocks would push each other out of so small a cache.
+        conf.setString("state.backend.rocksdb.memory.partitioned-index-filters", "true");
         conf.setString("pipeline.generic-types", "false");
         StreamExecutionEnvironment env = StreamExecutionEnvironment.createLocalEnvironment(LocalFlink.partitions(), conf);
         env.enableCheckpointing(LocalFlink.setting("CHECKPOINT_MS", 1000));
