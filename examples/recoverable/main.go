@@ -65,7 +65,7 @@ func run() error {
 		if err != nil || limit < 1<<20 || limit > math.MaxInt64 {
 			return fmt.Errorf("-state-memory %s: use a size of 1MiB or more, such as 64MiB", *memory)
 		}
-		// While its batch runs, a distinct word takes some 40 times its length, so the input has to be bounded too.
+		// While its batch runs, a distinct word takes hundreds of bytes, so the input has to be bounded too.
 		options = append(options, diskstate.With(*state, int64(limit)), dstream.WithMemory(max(int64(limit)/32, 2<<20)))
 		debug.SetGCPercent(50) // by default the heap grows to twice what is in use
 	}
