@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -192,34 +191,4 @@ func TestBadSettingsAndTypesAreRefusedAtTheStart(t *testing.T) {
 	out, _ := dstream.MapWithState(streamtest.Batches[dstream.Pair[int, int]](p), func(_, n int, _ *dstream.State[chan int]) (int, bool) { return n, true })
 	streamtest.Record(out.Named("channels"))
 	assert.ErrorContains(t, p.Start(), "cannot store")
-}
-
-// BenchmarkBatchTime changes a hundredth of a million keys in each batch, and times it with its checkpoint.
-// Give it -benchtime 500x, which has two rewrites.
-func BenchmarkBatchTime(b *testing.B) {
-	const keys = 1_000_000
-	for _, limit := range []struct {
-		name   string
-		memory int64
-	}{{"in memory", 0}, {"fits", 256 << 20}, {"spills", 16 << 20}} {
-		b.Run(limit.name, func(b *testing.B) {
-			options := []dstream.Option{dstream.WithCheckpoint(b.TempDir())}
-			if limit.memory > 0 {
-				options = append(options, With(b.TempDir(), limit.memory))
-			}
-			c := newCounter(b, 0, options...)
-			require.NoError(b, c.count(0, keys, 1))
-			var times []time.Duration
-			for b.Loop() {
-				began := time.Now()
-				require.NoError(b, c.count(len(times)%100, keys, 100))
-				times = append(times, time.Since(began))
-			}
-			require.NoError(b, c.Crash())
-			slices.Sort(times)
-			median := times[len(times)/2]
-			b.ReportMetric(median.Seconds()*1000, "median-ms")
-			b.ReportMetric(float64(times[len(times)*99/100])/float64(median), "p99/median")
-		})
-	}
 }
