@@ -95,7 +95,7 @@ func (h *hearing) take(t Time) (absent Time, recovering bool) {
 		h.listened += gap
 	}
 	// The run before may have died while it read the backlog of any absence so far.
-	if h.resumed {
+	if h.resumed && t > h.listened {
 		h.recoverUntil = max(h.recoverUntil, t+(t-h.listened)+recoveryMargin)
 	}
 	h.heard, h.slow, h.resumed, h.holdingSince = t, long, false, time.Time{}
