@@ -24,18 +24,26 @@ func AssignBatchTime(in *graph.Vertex) *graph.Vertex {
 	})
 }
 
+// listenedKey names the note whose Mark is the last batch's [graph.Moment.Listened].
+const listenedKey = "listened"
+
 type stamper struct{ assigner }
 
 func (s *stamper) Build(b *graph.Batch) (*engine.Data, error) {
 	c, at := s.clock, b.At().UnixNano()
 	c.load()
-	c.marks = marks{before: c.before.Mark, after: at + 1, latest: at}
+	c.marks = marks{before: c.before.Mark, after: c.before.Mark, latest: at}
+	// In a missed tick the job was not listening. If a window closed there, its result would be no real input
+	// to a window behind it, so the watermark waits for the present.
+	if last, _ := c.stored.Get(listenedKey); b.Final || int64(b.Listened) != last.Mark {
+		c.marks.after = at + 1
+		s.Counters.Watermark.Store(&graph.Watermark{Time: b.At()})
+	}
 	c.stored.Set(progressKey, watermark.Progress{Mark: c.marks.after, High: at})
-	s.Counters.Watermark.Store(&graph.Watermark{Time: b.At()})
+	c.stored.Set(listenedKey, watermark.Progress{Mark: int64(b.Listened)})
 	if b.Final && !s.Terms().Durable { // with a checkpoint, batch time goes on in the next run
 		c.marks.after = watermark.Forever
 	}
-	b.Fresh = true // a window may close in a batch that only catches up
 	return engine.Loop{Type: s.Type, Step: func(dst, chunk raw.Slice) (raw.Slice, int) {
 		dst.Len = chunk.Len
 		for i := range chunk.Len {

@@ -38,6 +38,11 @@ func alarms(s *stream, after time.Duration, repeat bool) *stream {
 	}).Records()
 }
 
+func countsInBatchTime(s *stream, length time.Duration) *stream {
+	counts := eventtime.Count(eventtime.AssignBatchTime(s), key, eventtime.Tumbling(length)).Records()
+	return dstream.Map(counts, func(r eventtime.Result[string, int]) count { return dstream.KV(r.Key, r.Value) })
+}
+
 // restless has programs that, in every batch, make a later tick due.
 var restless = map[string]func(s *stream, interval time.Duration) *stream{
 	"a window of counts": func(s *stream, d time.Duration) *stream { return dstream.Window(ticks(s), 5*d, d) },
@@ -47,6 +52,9 @@ var restless = map[string]func(s *stream, interval time.Duration) *stream{
 	"a window of state": func(s *stream, d time.Duration) *stream {
 		state, _ := dstream.UpdateStateByKey(s, func(values []int, n int, _ bool) (int, bool) { return n + len(values), true })
 		return dstream.Window(state, 5*d, d)
+	},
+	"a window of windows in batch time": func(s *stream, d time.Duration) *stream {
+		return dstream.Window(countsInBatchTime(s, d), 5*d, d)
 	},
 	"a time-out of counts": func(s *stream, d time.Duration) *stream { return totals(ticks(s), dstream.WithStateTimeout(2*d)) },
 	"a timer that repeats": func(s *stream, d time.Duration) *stream { return alarms(s, d, true) },
@@ -132,6 +140,16 @@ func TestAWindowReportsACountOfItsInputAfterDowntime(t *testing.T) {
 			return dstream.ReduceByKeyAndWindow(ticks(s), add, time.Minute, time.Minute).Filter(func(c count) bool { return c.Value > 0 })
 		})
 		require.Equal(l, []string{"records=1"}, rows)
+	})
+}
+
+func TestAWindowThatClosesInDowntimeReachesTheWindowBehindIt(t *testing.T) {
+	inLab(t, func(l *lab) {
+		rows := acrossDowntime(l, func(s *stream) *stream {
+			slowOutput(dstream.Window(s, time.Minute, time.Minute).Named("other"), 0) // makes a missed tick due
+			return dstream.Window(countsInBatchTime(s, 30*time.Second), time.Second, time.Second)
+		})
+		require.Equal(l, []string{"a=1"}, rows)
 	})
 }
 
