@@ -248,6 +248,9 @@ func (p *process) call(ctx context.Context, kind, what string, takes time.Durati
 }
 
 func (p *process) aroundStore(ctx context.Context, c memstore.Call, do func() error) error {
+	if p.world.runsAway() {
+		return errCrashed
+	}
 	now := p.world.forecast()
 	takes := max(time.Until(now.storeStalls), 0)
 	if half := now.storeLatency / 2; half > 0 {

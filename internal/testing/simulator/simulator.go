@@ -68,6 +68,9 @@ type world struct {
 	weather weather
 	report  Report
 	script  strings.Builder
+
+	instant        time.Time // of the latest call of the store
+	callsAtInstant int
 }
 
 // Run runs one seed in a synctest bubble of t.
