@@ -61,6 +61,29 @@ func TestLinksLeadToFiles(t *testing.T) {
 	}
 }
 
+// anchors returns the names by which links reach the headings of a page.
+func anchors(page string) (names []string) {
+	punctuation := regexp.MustCompile(`[^a-z0-9 _-]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*?)\r?$`).FindAllStringSubmatch(page, -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(heading[1]), "")
+		names = append(names, strings.ReplaceAll(words, " ", "-"))
+	}
+	return names
+}
+
+func TestLinksLeadToHeadings(t *testing.T) {
+	pages := files(t, ".md")
+	for path, text := range pages {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#([^)]+)\)`).FindAllStringSubmatch(text, -1) {
+			target := path
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(path), link[1])
+			}
+			assert.Contains(t, anchors(pages[target]), link[2], "%s links to %s", path, target)
+		}
+	}
+}
+
 func TestEveryOptionIsListed(t *testing.T) {
 	page, err := os.ReadFile("options.md")
 	require.NoError(t, err)
