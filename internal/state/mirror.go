@@ -93,6 +93,9 @@ func (m *Mirror) read(key, into raw.Ref) (found bool, err error) {
 func (m *Mirror) Change(f func(set func(key, value raw.Ref))) {
 	m.mu.Lock()
 	f(m.set)
+	if slots := m.recent.Slots(); slots >= minSlots && m.recent.Len() < slots/4 {
+		m.recent.Compact()
+	}
 	m.mu.Unlock()
 	if m.tier == nil || m.size <= m.limit {
 		return

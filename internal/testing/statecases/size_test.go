@@ -221,3 +221,23 @@ func TestKeysThatFallDueTogetherPassThroughMemoryAFewAtATime(t *testing.T) {
 	require.Equal(t, keys, fired)
 	assert.Less(t, slices.Max(heaps)-before, int64(keys*size/4))
 }
+
+func TestAViewGivesBackTheMemoryOfKeysThatHaveGone(t *testing.T) {
+	p := streamtest.New(time.Second)
+	pairs, in := dstream.NewPush[dstream.Pair[int, int]](p.Context())
+	_, state := dstream.MapWithState(pairs, func(key, _ int, state *dstream.State[[16]int]) (int, bool) {
+		state.Update([16]int{key})
+		return 0, false
+	}, dstream.WithStateTimeout(time.Second))
+	view := state.View()
+	require.NoError(t, p.Start())
+	empty := heapInUse()
+	batch(t, p, in, upTo(0, keys)...)
+	for range 12 {
+		batch(t, p, in, upTo(keys-1, 1)...)
+	}
+	assert.Less(t, heapInUse()-empty, int64(keys*40))
+	last, _ := view.Get(keys - 1)
+	assert.Equal(t, keys-1, last[0])
+	require.NoError(t, p.Crash())
+}
