@@ -18,7 +18,6 @@ func AssignBatchTime(in *graph.Vertex) *graph.Vertex {
 		Tables: []state.Spec{state.NotesSpec("watermark", raw.TypeFor[watermark.Progress]())},
 		New: func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 			own := newClock(c, watermark.Policy{}, false)
-			own.ticks = true
 			own.advance = func(context.Context) error { return nil }
 			return &stamper{assigner{flow: &flow{Context: c, clock: own}, value: c.Type.Field("Value")}}, nil
 		},

@@ -18,7 +18,6 @@ type clock struct {
 	*graph.Context
 	policy  watermark.Policy
 	endless bool // the end of the input leaves the watermark where it is
-	ticks   bool // it follows batch time, and so moves in a batch with no input too
 	rejects bool // records far ahead of their batch
 	stored  state.Notes[watermark.Progress]
 	warned  graph.Time // when records that were set aside were last logged

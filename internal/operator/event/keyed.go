@@ -2,7 +2,6 @@ package event
 
 import (
 	"context"
-	"slices"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/raw"
@@ -98,10 +97,6 @@ func (k *keyed) Build(b *graph.Batch) (*engine.Data, error) {
 // reads them exactly once. If they have several readers, the worker caches them.
 func (k *keyed) run(b *graph.Batch) *engine.Data {
 	k.now = b.Moment
-	// In batch time, what the operator holds may fall due in a batch that only catches up.
-	if k.Counters.StateSize.Load() > 0 && slices.ContainsFunc(k.clocks(), func(c *clock) bool { return c.ticks }) {
-		b.Fresh = true
-	}
 	now, before, streamed := &k.now, k.before(), k.pulled && !k.stores
 	k.last = marks{before: before}
 	results := engine.Keyed{
