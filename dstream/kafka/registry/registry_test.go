@@ -230,6 +230,23 @@ func TestAnOutageRejectsNoRecord(t *testing.T) {
 
 func TestSinkOutlastsAnOutageAndEndsAtARefusal(t *testing.T) { testSink(t, kafkatest.Fake(t)) }
 
+func TestSinkCanSkipARowThatCannotBeEncoded(t *testing.T) {
+	c, codec := kafkatest.Fake(t), serve(t).orders(registry.Config{})
+	p, topic := streamtest.New(time.Second), c.Topic(1)
+	streamtest.Batches(p, []order{{"poison", 1}, {"tea", 3}}).WriteTo(registry.Sink(kafka.SinkConfig{Brokers: c.Brokers, Topic: topic},
+		func(ctx context.Context, o order) (kafka.Record, error) {
+			if o == (order{"poison", 1}) {
+				return kafka.Record{}, assert.AnError
+			}
+			value, err := codec.Encode(ctx, "orders-value", o)
+			return kafka.Record{Value: value}, err
+		})).OnError(dstream.Skip)
+	require.NoError(t, p.Run(1))
+	records := c.Settled(topic)
+	require.Len(t, records, 1)
+	assert.Equal(t, tea, string(records[0].Value))
+}
+
 func testSink(t *testing.T, c *kafkatest.Cluster) {
 	s := serve(t)
 	write := func(status int64) (topic string, err error) {

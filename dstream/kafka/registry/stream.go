@@ -7,6 +7,7 @@ import (
 
 	"github.com/millrace/millrace/dstream"
 	"github.com/millrace/millrace/dstream/kafka"
+	"github.com/millrace/millrace/internal/fault"
 )
 
 // Decode is [dstream.TryMap] for a function that calls [Codec.Decode] and passes its errors on. The policy
@@ -42,8 +43,8 @@ type outcome[T any] struct {
 }
 
 // Sink returns a [kafka.Sink] for the records that encode makes of the rows, by calling [Codec.Encode]
-// and passing its errors on. While the registry is down the batch is tried again. Any other error ends
-// the job, such as a schema that the subject refuses.
+// and passing its errors on. While the registry is down the batch is tried again. A schema that the subject
+// refuses ends the job. So does a row that cannot be encoded, unless the output has a policy for it.
 func Sink[T any](cfg kafka.SinkConfig, encode func(ctx context.Context, row T) (kafka.Record, error)) dstream.Sink[T] {
 	return sink[T]{kafka.Sink(cfg), encode}
 }
@@ -68,6 +69,34 @@ func (s sink[T]) Write(ctx context.Context, c dstream.Commit, rows []T) (err err
 		}
 	}
 	return s.records.Write(ctx, c, records)
+}
+
+// CheckRows implements [dstream.RowChecker]. It refuses the rows that cannot be encoded, and those whose
+// records Kafka refuses.
+func (s sink[T]) CheckRows(ctx context.Context, c dstream.Commit, rows []T) (map[int]error, error) {
+	refusals := map[int]error{}
+	var records []kafka.Record
+	var rowOf []int
+	for i, row := range rows {
+		var record kafka.Record
+		err := fault.Catch("encoding a row", func() (err error) {
+			record, err = s.encode(ctx, row)
+			return err
+		})
+		switch {
+		case errors.Is(err, ErrRegistry):
+			return nil, judge(err)
+		case err != nil:
+			refusals[i] = err
+		default:
+			records, rowOf = append(records, record), append(rowOf, i)
+		}
+	}
+	byKafka, err := s.records.(dstream.RowChecker[kafka.Record]).CheckRows(ctx, c, records)
+	for i, reason := range byKafka {
+		refusals[rowOf[i]] = reason
+	}
+	return refusals, err
 }
 
 // Validate implements [dstream.Validator].
