@@ -35,7 +35,7 @@ type StateView[K comparable, S any] struct {
 func (ks *KeyedState[K, S]) View() *StateView[K, S] { return &StateView[K, S]{view: ks.handle.View()} }
 
 // Get returns a copy of key's state as of the last completed batch, or of the checkpoint before the
-// first. It never waits, so it stands still while a sink holds a batch up.
+// first. It waits for no batch, so it stands still while a sink holds one up.
 func (v *StateView[K, S]) Get(key K) (state S, ok bool) {
 	ok = v.view.Get(raw.RefOf(&key), raw.RefOf(&state))
 	return state, ok
