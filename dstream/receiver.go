@@ -42,3 +42,8 @@ func (c *Collector[T]) Store(records ...T) error { return c.out.Store(raw.Erase(
 // Flush returns once the records stored so far are in the log, or at once without a checkpoint.
 // Call it before acknowledging them to where they came from.
 func (c *Collector[T]) Flush() error { return c.out.Flush() }
+
+// SetLag says how much input waits where it comes from, in any unit. It is 0 until the first call, and holds until
+// the next, also if Receive returns. While it is positive, the source's silence does not make it idle, so
+// watermarks wait for it. Set it to 1 while input may be queuing at a server that you cannot reach.
+func (c *Collector[T]) SetLag(lag int64) { c.out.SetLag(lag) }

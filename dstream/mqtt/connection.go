@@ -37,6 +37,7 @@ type connection struct {
 	conn     net.Conn
 	client   *paho.Client
 	packets  *state.State // the client's record of what is on its way
+	pulse    *pulse
 	arrivals chan arrival
 	closing  chan struct{}
 	broken   chan error // holds the first cause
@@ -61,11 +62,11 @@ func connect(ctx context.Context, cfg SourceConfig) (*connection, session, error
 		return nil, noSession, diagnose(ctx, cfg, err)
 	}
 	c := &connection{
-		conn: packets.NewThreadSafeConn(conn), packets: state.NewInMemory(),
+		conn: packets.NewThreadSafeConn(conn), packets: state.NewInMemory(), pulse: &pulse{Pinger: paho.NewDefaultPinger()},
 		arrivals: make(chan arrival, cfg.InFlight), closing: make(chan struct{}), broken: make(chan error, 1),
 	}
 	c.client = paho.NewClient(paho.ClientConfig{
-		Conn: c.conn, Session: withheldAcks{c.packets}, PacketTimeout: requestTimeout,
+		Conn: c.conn, Session: withheldAcks{c.packets}, PacketTimeout: requestTimeout, PingHandler: c.pulse,
 		OnPublishReceived:  []func(paho.PublishReceived) (bool, error){c.arrive},
 		OnClientError:      func(err error) { c.breakWith(fmt.Errorf("the connection was lost: %w", err)) },
 		OnServerDisconnect: func(d *paho.Disconnect) { c.breakWith(dismissal(d)) },

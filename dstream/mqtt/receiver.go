@@ -38,6 +38,7 @@ func (r receiver) Receive(ctx context.Context, out *dstream.Collector[event]) er
 }
 
 func (r receiver) receive(ctx context.Context, out *dstream.Collector[event]) error {
+	out.SetLag(outOfTouch)
 	c, found, err := connect(ctx, r.cfg)
 	if err != nil {
 		return err
@@ -48,13 +49,15 @@ func (r receiver) receive(ctx context.Context, out *dstream.Collector[event]) er
 	}
 	// A session's queue may come before the answer to the subscription, so both are awaited at once.
 	ctx, fail := context.WithCancelCause(ctx)
-	subscribed := make(chan struct{})
-	defer func() { <-subscribed }()
+	watched := make(chan struct{})
+	defer func() { <-watched }()
 	defer fail(nil)
 	go func() {
-		defer close(subscribed)
+		defer close(watched)
 		if err := c.subscribe(ctx, r.cfg.Topics); err != nil {
 			fail(err)
+		} else if err := c.reportLag(ctx, out.SetLag); err != nil {
+			fail(fmt.Errorf("pinging: %w", err))
 		}
 	}()
 	for {

@@ -32,6 +32,7 @@ type script struct {
 	mute    bool     // it hangs up at once
 	kept    bool     // it has the session
 
+	frozen            atomic.Bool // it answers no pings
 	connections, acks atomic.Int64
 }
 
@@ -77,6 +78,10 @@ func (s *script) converse(conn net.Conn) {
 			}
 			if s.hangUp {
 				return
+			}
+		case packets.PINGREQ:
+			if !s.frozen.Load() {
+				_, _ = (&packets.Pingresp{}).WriteTo(conn)
 			}
 		case packets.PUBACK:
 			s.acks.Add(1)

@@ -36,3 +36,6 @@ func (c Collector) Store(records raw.Slice) error {
 
 // Flush waits until the records so far are logged.
 func (c Collector) Flush() error { return c.in.buffer.Sync(c.in.outside.Lifetime) }
+
+// SetLag sets the lag of the receiver's only partition. To the buffer, a negative one would end it.
+func (c Collector) SetLag(lag int64) { c.in.buffer.SetLags(map[string]int64{"": max(lag, 0)}) }
