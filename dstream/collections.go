@@ -14,13 +14,12 @@ import (
 // key, beside the key's value and apart from it: removing the value, or its timeout, leaves the collection alone.
 // Entries are read and stored singly, so a batch costs what it changes, however large the collection is.
 // Values are copied on the way in and out.
-type Collection interface {
-	// Definition is for the operators.
-	Definition() *CollectionDefinition
-}
+type Collection interface{ holder }
 
-// CollectionDefinition is the name, types and time to live of a [Collection].
-type CollectionDefinition collection.Spec
+type (
+	holder = collection.Holder
+	handle = collection.Handle
+)
 
 // Scope is the collections of one key, for the length of one call of an operator's function.
 type Scope collection.Scope
@@ -34,52 +33,51 @@ func scopeOf(key Scoped) *collection.Scope { return (*collection.Scope)(key.Scop
 func WithCollections(all ...Collection) StateOption {
 	return func(s *stateSettings) {
 		for _, c := range all {
-			s.collections = append(s.collections, (*collection.Spec)(c.Definition()))
+			s.collections = append(s.collections, collection.SpecOf(c))
 		}
 	}
 }
 
 // MapState is a map from M to V for each key. See [Collection].
 type MapState[M comparable, V any] struct {
-	_    [0]func(M, V)
-	spec collection.Spec
+	_ [0]func(M, V)
+	handle
+	spec *collection.Spec
 }
 
 // NewMapState returns a map that a checkpoint files under name. An entry is gone from the first batch that is
 // more than ttl after the one that last put it, or never if ttl is 0. That is in batch time, as
 // [WithStateTimeout] counts it.
 func NewMapState[M comparable, V any](name string, ttl time.Duration) *MapState[M, V] {
-	return &MapState[M, V]{spec: collection.Spec{Name: name, Key: table.KeyFor[M](), Value: raw.TypeFor[V](), TTL: ttl}}
+	spec := &collection.Spec{Name: name, Key: table.KeyFor[M](), Value: raw.TypeFor[V](), TTL: ttl}
+	return &MapState[M, V]{handle: collection.NewHandle(spec), spec: spec}
 }
-
-// Definition implements [Collection].
-func (m *MapState[M, V]) Definition() *CollectionDefinition { return (*CollectionDefinition)(&m.spec) }
 
 // Get returns the value of entry, or the zero value and false if the key's map lacks it.
 func (m *MapState[M, V]) Get(key Scoped, entry M) (value V, ok bool) {
-	ok = scopeOf(key).Get(&m.spec, raw.RefOf(&entry), raw.RefOf(&value))
+	ok = scopeOf(key).Get(m.spec, raw.RefOf(&entry), raw.RefOf(&value))
 	return value, ok
 }
 
 // Put sets the value of entry, and begins its time to live anew.
 func (m *MapState[M, V]) Put(key Scoped, entry M, value V) {
-	scopeOf(key).Put(&m.spec, raw.RefOf(&entry), raw.RefOf(&value))
+	scopeOf(key).Put(m.spec, raw.RefOf(&entry), raw.RefOf(&value))
 }
 
 // Delete removes entry, if it is there.
-func (m *MapState[M, V]) Delete(key Scoped, entry M) { scopeOf(key).Delete(&m.spec, raw.RefOf(&entry)) }
+func (m *MapState[M, V]) Delete(key Scoped, entry M) { scopeOf(key).Delete(m.spec, raw.RefOf(&entry)) }
 
 // Len returns the number of entries, without reading them.
-func (m *MapState[M, V]) Len(key Scoped) int { return scopeOf(key).Len(&m.spec) }
+func (m *MapState[M, V]) Len(key Scoped) int { return scopeOf(key).Len(m.spec) }
 
 // Clear removes all entries.
-func (m *MapState[M, V]) Clear(key Scoped) { scopeOf(key).ClearMap(&m.spec) }
+func (m *MapState[M, V]) Clear(key Scoped) { scopeOf(key).ClearMap(m.spec) }
 
 // All reads all entries, and yields them in the order in which they were added. The loop may change the map;
 // entries that it adds are not yielded.
 func (m *MapState[M, V]) All(key Scoped) iter.Seq2[M, V] {
 	return func(yield func(M, V) bool) {
-		for _, entry := range raw.As[M](scopeOf(key).Keys(&m.spec)) {
+		for _, entry := range raw.As[M](scopeOf(key).Keys(m.spec)) {
 			if value, ok := m.Get(key, entry); ok && !yield(entry, value) {
 				return
 			}
@@ -89,37 +87,36 @@ func (m *MapState[M, V]) All(key Scoped) iter.Seq2[M, V] {
 
 // ListState is a list of V for each key, which grows at its end and shrinks at its start. See [Collection].
 type ListState[V any] struct {
-	_    [0]func(V)
-	spec collection.Spec
+	_ [0]func(V)
+	handle
+	spec *collection.Spec
 }
 
 // NewListState is [NewMapState] for a list. An entry's time to live counts from when it was appended.
 func NewListState[V any](name string, ttl time.Duration) *ListState[V] {
-	return &ListState[V]{spec: collection.Spec{Name: name, Value: raw.TypeFor[V](), TTL: ttl}}
+	spec := &collection.Spec{Name: name, Value: raw.TypeFor[V](), TTL: ttl}
+	return &ListState[V]{handle: collection.NewHandle(spec), spec: spec}
 }
 
-// Definition implements [Collection].
-func (l *ListState[V]) Definition() *CollectionDefinition { return (*CollectionDefinition)(&l.spec) }
-
 // Append adds an entry to the end of the key's list.
-func (l *ListState[V]) Append(key Scoped, value V) { scopeOf(key).Append(&l.spec, raw.RefOf(&value)) }
+func (l *ListState[V]) Append(key Scoped, value V) { scopeOf(key).Append(l.spec, raw.RefOf(&value)) }
 
 // Len returns the number of entries, without reading them.
-func (l *ListState[V]) Len(key Scoped) int { return scopeOf(key).Len(&l.spec) }
+func (l *ListState[V]) Len(key Scoped) int { return scopeOf(key).Len(l.spec) }
 
 // Get returns entry i, counting from 0. It panics if there is none.
 func (l *ListState[V]) Get(key Scoped, i int) (value V) {
-	scopeOf(key).At(&l.spec, i, raw.RefOf(&value))
+	scopeOf(key).At(l.spec, i, raw.RefOf(&value))
 	return value
 }
 
 // Set replaces entry i. It panics if there is none.
 func (l *ListState[V]) Set(key Scoped, i int, value V) {
-	scopeOf(key).Set(&l.spec, i, raw.RefOf(&value))
+	scopeOf(key).Set(l.spec, i, raw.RefOf(&value))
 }
 
 // DropFirst removes the first n entries, or all if there are fewer.
-func (l *ListState[V]) DropFirst(key Scoped, n int) { scopeOf(key).DropFirst(&l.spec, n) }
+func (l *ListState[V]) DropFirst(key Scoped, n int) { scopeOf(key).DropFirst(l.spec, n) }
 
 // Clear removes all entries.
 func (l *ListState[V]) Clear(key Scoped) { l.DropFirst(key, math.MaxInt) }

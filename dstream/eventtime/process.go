@@ -35,7 +35,7 @@ func WithExpiry(d time.Duration) ProcessOption { return func(s *processSettings)
 func WithCollections(all ...dstream.Collection) ProcessOption {
 	return func(s *processSettings) {
 		for _, c := range all {
-			s.collections = append(s.collections, (*collection.Spec)(c.Definition()))
+			s.collections = append(s.collections, collection.SpecOf(c))
 		}
 	}
 }
