@@ -121,7 +121,8 @@ func (s *session) look(ctx context.Context) ([]shape, error) {
 }
 
 func errAhead(confirmed uint64, at cursor) error {
-	return lost("the slot is at %v and the checkpoint at %v, so the checkpoint is an old copy, or the slot was used by another or created again",
+	return lost("the slot is at %v and the checkpoint at %v, so the checkpoint is an old copy, or the slot was used by another or created again; "+
+		"a restored savepoint goes on only from a copy of the slot that pg_copy_logical_replication_slot made before it",
 		pglogrepl.LSN(confirmed), pglogrepl.LSN(at.LSN))
 }
 
