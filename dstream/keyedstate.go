@@ -25,6 +25,7 @@ func (ks *KeyedState[K, S]) Snapshots() *DStream[Pair[K, S]] {
 }
 
 // StateView lets the host program read keyed state while the job runs. It is safe for concurrent use.
+// Until [Context.Start] has restored the checkpoint it lacks keys, so call Start before you serve from it.
 type StateView[K comparable, S any] struct {
 	_    [0]Pair[K, S]
 	view *keyed.View

@@ -62,7 +62,8 @@ func Map[K comparable, V, U any](t *Table[K, V], f func(K, V) U) *Table[K, U] {
 }
 
 // View lets the host program read a table while the job runs. It shows the last completed batch, or the
-// checkpoint before the first, and never waits. It is safe for concurrent use.
+// checkpoint before the first, and never waits. It is safe for concurrent use. Until the job's Start has
+// restored the checkpoint it lacks rows, so call Start before you serve from it.
 //
 // Do not read it in a job's own functions, where a replay would see other rows; use [JoinStream] there.
 type View[K comparable, V any] struct {
