@@ -266,6 +266,41 @@ func TestScheduleKeepsTheLastSavepointsThroughRestartsAndFailures(t *testing.T) 
 	})
 }
 
+// runScheduled runs a job that keeps two savepoints in a folder, one for each ten minutes.
+func runScheduled(t *testing.T, parent string, d time.Duration) {
+	c := dstream.NewContext(time.Minute, dstream.WithStorage(&memstore.Store{}), dstream.WithLogger(slog.New(slog.DiscardHandler)),
+		dstream.WithSavepoints(10*time.Minute, 2, func(name string) dstream.Storage { return dstream.Dir(filepath.Join(parent, name)) }))
+	numbers, _ := dstream.NewPush[int](c)
+	numbers.WriteTo(&keptRows[int]{}).Named("numbers")
+	require.NoError(t, c.Start())
+	time.Sleep(d)
+	synctest.Wait()
+	c.Stop()
+	require.NoError(t, c.Wait(t.Context()))
+	time.Sleep(time.Minute) // for the timers of Proto.Actor's dead letters
+}
+
+// The fixture is what runScheduled has left after 25 minutes.
+func TestAScheduleOfVersion1IsKeptTo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		parent := t.TempDir()
+		require.NoError(t, os.CopyFS(parent, os.DirFS("testdata/schedule/v1")))
+		require.NoError(t, dstream.Restore(t.Context(), dstream.Dir(filepath.Join(parent, "20000101T002000.000Z")), &memstore.Store{}))
+		time.Sleep(26 * time.Minute)
+		runScheduled(t, parent, 5*time.Minute)
+
+		entries, err := filepath.Glob(filepath.Join(parent, "*.scheduled"))
+		require.NoError(t, err)
+		require.Equal(t, []string{filepath.Join(parent, "20000101T002000.000Z.scheduled"), filepath.Join(parent, "20000101T003000.000Z.scheduled")}, entries)
+		assert.NoDirExists(t, filepath.Join(parent, "20000101T001000.000Z"))
+		frozen, err := os.ReadFile(entries[0])
+		require.NoError(t, err)
+		written, err := os.ReadFile(entries[1])
+		require.NoError(t, err)
+		assert.Equal(t, string(frozen), string(written))
+	})
+}
+
 func TestSavepointsNeedACheckpointAndASchedule(t *testing.T) {
 	c := dstream.NewContext(time.Second, dstream.WithSavepoints(0, 0, nil))
 	_, err := c.Savepoint(t.Context(), &memstore.Store{})

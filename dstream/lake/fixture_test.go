@@ -100,3 +100,20 @@ func TestPositionsOfVersion1AreKept(t *testing.T) {
 		require.NoError(t, r.Close())
 	})
 }
+
+func lineJob(checkpoint, place string) *streamtest.Pipeline {
+	p := streamtest.New(time.Second, dstream.WithCheckpoint(checkpoint), dstream.WithWorkers(1))
+	lines := streamtest.Batches(p, []string{"1"}, []string{"2"}, []string{"3"})
+	lake.Write(lines, output{Place: lake.Dir(place), Format: lake.Lines()}).Named("lines")
+	return p
+}
+
+// The fixture is lineJob, saved after one batch, restored with an empty place, and killed after the second batch.
+// So the segment of the first is void, and that of the second is open.
+func TestAVoidSegmentOfVersion1HasNoRows(t *testing.T) {
+	dir := thaw(t, "void")
+	place := filepath.Join(dir, "place")
+	p := lineJob(filepath.Join(dir, "checkpoint"), place)
+	require.NoError(t, errors.Join(p.Jump(2*time.Second), p.Advance(1), p.Close()))
+	require.Equal(t, map[string][]string{".": {"2\n3\n"}}, contents(t, lake.Dir(place)))
+}
