@@ -12,10 +12,13 @@ import (
 // OnError says what the stream's operator does with a record on which its function panics, and returns s. By
 // default the job ends, with an error that names the record. For [DeadLetter], call [DeadLetters] instead.
 //
-// It suits the operators that give a function one record at a time: Map, FlatMap, Filter, their forms for
-// values, and [MapWithState]. Start refuses it for one that merges records, as no single record is then to blame.
-// While the culprit is sought, a function without state is called again with the records around it. What a function
-// has changed in place in its state before a panic stays changed.
+// While the culprit is sought, a function is called again with the records around it, unless it is that of
+// [MapWithState]. What that one has changed in place in its state before a panic stays changed.
+//
+// A reducer or a reducing window first merges each record with a copy of itself, which calls its function about twice as often, and
+// sets aside those on which that panics. A panic that takes two different values still ends the job.
+// [UpdateStateByKey] is called again without the values that make it panic. Start refuses a policy for a source, and
+// for an operator that takes records in bulk, such as [MapPartitions] or [Transform].
 func (s *DStream[T]) OnError(policy ErrorPolicy) *DStream[T] {
 	vertex(s).OnError(graph.Policy(policy))
 	return s

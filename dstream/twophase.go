@@ -69,9 +69,19 @@ type Turn struct {
 // WriteInTwoPhases writes each record of s to a sink once, across crashes too if the job has a checkpoint.
 // While Stage or Roll fails, the batch waits. While Commit fails, the next checkpoint waits, and after 64
 // batches so does the job.
-//
-//go:noinline
 func WriteInTwoPhases[T, S any](s *DStream[T], to TwoPhaseSink[T, S]) *Output {
+	return &Output{sink.WriteInTwoPhases(vertex(s), phasesOf(to))}
+}
+
+// TryWriteInTwoPhases is [WriteInTwoPhases] that gives the rows which to refuses to a second sink, each once.
+// to must be a [RowChecker]. It returns the outputs of both sinks.
+func TryWriteInTwoPhases[T, S any](s *DStream[T], to TwoPhaseSink[T, S], letters Sink[Letter[T]]) (rows, refused *Output) {
+	first, second := sink.TryWriteInTwoPhases(vertex(s), phasesOf(to), raw.TypeFor[Letter[T]](), targetOf(letters))
+	return &Output{first}, &Output{second}
+}
+
+//go:noinline
+func phasesOf[T, S any](to TwoPhaseSink[T, S]) sink.Phases {
 	phases := sink.Phases{
 		Sink: to, Ticket: raw.TypeFor[S](),
 		Recover: func(ctx context.Context, turn sink.Turn, tickets raw.Slice) error {
@@ -95,5 +105,5 @@ func WriteInTwoPhases[T, S any](s *DStream[T], to TwoPhaseSink[T, S]) *Output {
 		phases.Measure = func(open raw.Slice) (int64, int64) { return measurer.Measure(raw.As[S](open)) }
 	}
 	phases.CheckRows = checkerOf[T](to)
-	return &Output{sink.WriteInTwoPhases(vertex(s), phases)}
+	return phases
 }

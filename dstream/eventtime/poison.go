@@ -8,12 +8,11 @@ import (
 )
 
 // OnError says what the stream's operator does with a record on which its function panics, and returns s. See
-// [dstream.DStream.OnError]. It suits [Assign], Map, FlatMap, Filter, [Deduplicate], [Process] unless it
-// waits to take records in order, and the aggregates over windows of time.
+// [dstream.DStream.OnError].
 //
-// What a function of Process has done before a panic stays done. An aggregate tries each record on a scratch
-// accumulator first, which about doubles its work. A panic that no single record causes, as in a timer or a merge,
-// still ends the job.
+// What a function of [Process] has done before a panic stays done. A timer that panics is set aside too: its dead
+// letter has a zero record, and a position that names the timer. An aggregate tries each record on a scratch
+// accumulator first, which about doubles its work. A panic that no single record causes, as in a merge, still ends the job.
 func (s *Stream[T]) OnError(policy dstream.ErrorPolicy) *Stream[T] {
 	s.vertex.OnError(graph.Policy(policy))
 	return s

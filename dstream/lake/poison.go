@@ -8,6 +8,12 @@ import (
 	"github.com/millrace/millrace/internal/fault"
 )
 
+// TryWrite is [Write] that gives the rows which have no partition, or which the format cannot write, to a second
+// sink, each once. It returns the outputs of the files and of that sink.
+func TryWrite[T any](s *dstream.DStream[T], out Output[T], letters dstream.Sink[dstream.Letter[T]]) (rows, refused *dstream.Output) {
+	return dstream.TryWriteInTwoPhases(s, newSink(out), letters)
+}
+
 // Locate implements [dstream.Locator].
 func (s *source[T]) Locate(_ context.Context, span dstream.Span[position], index int, _ outcome[T]) string {
 	return fmt.Sprintf("row %d of %s", span.From.Rows+int64(index)+1, locate(s.Place, span.Partition))

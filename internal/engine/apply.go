@@ -115,7 +115,7 @@ func Screen(op *Op, d *Data, try func(chunk raw.Slice)) *Data {
 	if !op.Tolerating() {
 		return d
 	}
-	return Loop{Type: d.Type, Step: func(dst, chunk raw.Slice) (raw.Slice, int) {
+	return Loop{Type: d.Type, KeepsKeys: true, Step: func(dst, chunk raw.Slice) (raw.Slice, int) {
 		try(chunk)
 		return d.Type.Append(dst, chunk), chunk.Len
 	}}.Apply(op, d)

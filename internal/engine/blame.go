@@ -74,3 +74,29 @@ func (c combiner) blame(t *Task, tab *table.Combiner, f func(*table.Combiner) er
 	}()
 	return f(tab)
 }
+
+// Try calls f, and returns the reason if the operator's own function panics in it. A panic of a later operator,
+// to which f has handed results, goes on.
+func (e *Emitter) Try(f func()) (reason string, panicked bool) {
+	defer func() {
+		if e.task.op != e.op {
+			return
+		}
+		if value := recover(); value != nil {
+			passOn(value)
+			reason, panicked = PanicReason(value), true
+		}
+	}()
+	f()
+	return "", false
+}
+
+// Rejecter returns the function that takes the rejects of partition p, for the task that e belongs to.
+func (e *Emitter) Rejecter(s *RejectStage, p int) Reject { return s.Begin(e.task, p) }
+
+// SetAside counts a call that has panicked while the operator settles. record is of the type of that input, and
+// where says what the call was about. The operator must be [Keyed.Holding], and set records aside.
+func (e *Emitter) SetAside(input int, record raw.Ref, where, reason string) {
+	at := func(int) Position { return Position{Name: func(int) string { return where }} }
+	e.held[input](Trace{raw.Column{First: record, Len: 1, Stride: 1}, at}, record, reason)
+}

@@ -22,6 +22,10 @@ type Keyed struct {
 	Settle          func(p int, out *Emitter)
 	// Streamed says that the results are scanned exactly once, so those of settling need not be stored.
 	Streamed bool
+	// Holding says that Settle calls the user's functions for records that have waited. See [Emitter.SetAside].
+	Holding bool
+	// Grouped says that each record of the input stands for several, so Take sets those aside by itself.
+	Grouped bool
 
 	rejects []*RejectStage // for each input
 }
@@ -33,11 +37,23 @@ func (k Keyed) Results() *Data {
 		order.steps += in.steps()
 	}
 	homes := env.Spread(env.Parts())
-	settle := func(p int, out *Emitter) error {
-		return out.settle(order, k.Key, func(out *Emitter) { k.Settle(p, out) })
+	var held []*RejectStage // for each input
+	k.rejects = make([]*RejectStage, len(k.Inputs))
+	for input, in := range k.Inputs {
+		if !k.Grouped {
+			k.rejects[input] = k.Op.Rejecting(in)
+		}
+		if k.Holding && k.Op.Tolerating() {
+			held = append(held, k.Op.Rejecting(in))
+		}
 	}
-	for _, in := range k.Inputs {
-		k.rejects = append(k.rejects, k.Op.Rejecting(in))
+	settle := func(p int, out *Emitter) error {
+		return out.settle(order, k.Key, func(out *Emitter) {
+			for _, stage := range held {
+				out.held = append(out.held, out.Rejecter(stage, p))
+			}
+			k.Settle(p, out)
+		})
 	}
 	stored := Stage(env, k.Type, homes, func(ctx context.Context, parts []Buffer) error {
 		if err := k.take(ctx, order.begin() && len(homes) > 1, parts); err != nil || k.Streamed {
@@ -107,8 +123,9 @@ type Emitter struct {
 	ranked bool
 
 	// These say whom to blame for a panic.
-	record int     // see On; -1 for none
-	about  raw.Ref // see About
+	record int      // see On; -1 for none
+	about  raw.Ref  // see About
+	held   []Reject // by input; see SetAside
 
 	// These are set while the results of settling are gathered to be sorted.
 	key  *table.Key

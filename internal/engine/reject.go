@@ -70,6 +70,9 @@ func (s *RejectStage) Begin(t *Task, p int) Reject {
 	}
 }
 
+// SetAside is a [Reject] for a record that is in no chunk, and so is known only by its key.
+func (r Reject) SetAside(record raw.Ref, reason string) { r(Trace{}, record, reason) }
+
 // WriteLetter fills a dstream.Letter. The user's record is that of type typ, or lies in its fields named Value.
 func WriteLetter(letter *raw.Type, to raw.Ref, typ *raw.Type, record raw.Ref, reason string, at Position) {
 	rejected := letter.Field("Rejected")
@@ -95,17 +98,22 @@ func (r *Rejects) Count() (n int64) {
 }
 
 // Letters returns the dead letters of the operator whose results are given, and those results to be read in
-// their place, since one pass gives both.
-func (r *Rejects) Letters(op *Op, results *Data) (cached, letters *Data) {
-	cached = Cache(op, results)
+// their place, since one pass gives both. If results is nil, the letters must be read after the operator has run.
+func (r *Rejects) Letters(op *Op, env *Env, results *Data) (cached, letters *Data) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if len(r.stages) == 0 {
+		return results, FromSlice(env, r.Letter, raw.Slice{})
+	}
 	var all []*Data
 	for _, s := range r.stages {
 		all = append(all, Source(s.in.env, r.Letter, s.in.homes, func(t *Task, p int, emit Emit) error { return s.letters[p].Scan(t, emit) }))
 	}
 	letters = concatenate(all)
-	letters.prepare = cached.prepare
+	if results != nil {
+		cached = Cache(op, results)
+		letters.prepare = cached.prepare
+	}
 	return cached, letters
 }
 

@@ -69,6 +69,8 @@ func (b *Builder) Add(spec Spec) *Vertex {
 		case parent.builder != b:
 			v.Faultf("reads %v, which belongs to another Context", parent.Op)
 			continue
+		case edge.Port == LettersPort: // a window finds them in each of its input's batches
+			v.Step = parent.Step
 		case i == 0:
 			v.Step = parent.Slide
 		case parent.Slide != v.Step:

@@ -31,6 +31,9 @@ type Tolerance struct {
 	OwnPort int
 }
 
+// Tolerant is the tolerance of an operator that takes any policy. One that calls no function of the user's is so too.
+var Tolerant = Tolerance{Able: true}
+
 // OnError sets the operator's policy.
 func (v *Vertex) OnError(policy Policy) {
 	v.Amend("OnError", func(s *Spec) { s.Tolerance.Policy = policy })
@@ -59,12 +62,14 @@ func (v *Vertex) checkPolicy() error {
 	case t.Policy == Fail && t.Letter == nil:
 		return nil
 	case !t.Able && v.Output:
-		return errors.New("it cannot set single records aside; use WriteTo with a sink that is a RowChecker, or check the records in a Map before it")
+		return errors.New("it cannot set single records aside; use a sink that is a RowChecker, or check the records in a Map before it")
+	case !t.Able && len(v.Inputs) == 0:
+		return errors.New("a source takes no policy; give it to the operator that parses the records")
 	case !t.Able:
-		return errors.New("it cannot set single records aside, as it merges them, holds them back or takes them in bulk; " +
+		return errors.New("it cannot set single records aside, as it takes them in bulk, compares them or takes them back; " +
 			"check the records in a Map before it, and give that the policy")
-	case t.Policy == DeadLetter && v.Output:
-		return errors.New("a sink's dead letters go to a second sink; give it one with TryWriteTo, which takes a Sink, or use Skip")
+	case t.Policy == DeadLetter && v.Output && !delivered:
+		return errors.New("a sink's dead letters go to a second sink; give it one with TryWriteTo, TryWriteInTwoPhases or lake.TryWrite, or use Skip")
 	case t.Policy == DeadLetter && !delivered:
 		return errors.New("its dead letters reach no output and would be lost; give them one, or use Skip")
 	}

@@ -37,7 +37,7 @@ func derive(in *graph.Vertex, spec graph.Spec, f func(*engine.Op, *engine.Data) 
 
 // Narrow adds an operator that runs a loop around the user's function f.
 func Narrow(in *graph.Vertex, kind string, loop engine.Loop, f any) *graph.Vertex {
-	return derive(in, graph.Spec{Kind: kind, Type: loop.Type, Tolerance: graph.Tolerance{Able: true}}, loop.Apply, f)
+	return derive(in, graph.Spec{Kind: kind, Type: loop.Type, Tolerance: graph.Tolerant}, loop.Apply, f)
 }
 
 // MapPartitions adds an operator that gives each partition to the user's function f.
@@ -47,28 +47,32 @@ func MapPartitions(in *graph.Vertex, loop engine.PartitionLoop, f any) *graph.Ve
 
 // Glom turns each partition into one slice.
 func Glom(in *graph.Vertex) *graph.Vertex {
-	return derive(in, graph.Spec{Kind: "Glom", Type: in.Type.SliceOf()}, engine.Glom)
+	return derive(in, graph.Spec{Kind: "Glom", Type: in.Type.SliceOf(), Tolerance: graph.Tolerant}, engine.Glom)
 }
 
 // Count counts the records of each batch.
 func Count(in *graph.Vertex) *graph.Vertex {
-	return derive(in, graph.Spec{Kind: "Count", Type: raw.TypeFor[int]()}, engine.Count)
+	return derive(in, graph.Spec{Kind: "Count", Type: raw.TypeFor[int](), Tolerance: graph.Tolerant}, engine.Count)
 }
 
 // Reduce merges each batch into one record, with the user's function f.
 func Reduce(in *graph.Vertex, merge engine.Reducer, f any) *graph.Vertex {
-	spec := graph.Spec{Kind: "Reduce", Type: in.Type, Sends: []engine.Cargo{{Type: in.Type}}}
-	return derive(in, spec, func(op *engine.Op, d *engine.Data) *engine.Data { return engine.Reduce(op, d, raw.Ref{}, merge) }, f)
+	spec := graph.Spec{Kind: "Reduce", Type: in.Type, Sends: []engine.Cargo{{Type: in.Type}}, Tolerance: graph.Tolerant}
+	return derive(in, spec, func(op *engine.Op, d *engine.Data) *engine.Data {
+		return engine.Reduce(op, merge.Screen(op, d), raw.Ref{}, merge)
+	}, f)
 }
 
 // Combine folds each key's values in a batch, with the user's functions args.
 func Combine(in *graph.Vertex, kind string, c engine.Combining, args ...any) *graph.Vertex {
-	return derive(in, graph.Spec{Kind: kind, Type: c.Cargo().Type, Sends: []engine.Cargo{c.Cargo()}}, c.Apply, args...)
+	spec := graph.Spec{Kind: kind, Type: c.Cargo().Type, Sends: []engine.Cargo{c.Cargo()}, Tolerance: graph.Tolerant}
+	return derive(in, spec, func(op *engine.Op, d *engine.Data) *engine.Data { return c.Apply(op, c.Screen(op, d)) }, args...)
 }
 
 // GroupByKey gathers each key's values in a batch.
 func GroupByKey(in *graph.Vertex, key *table.Key) *graph.Vertex {
 	spec := graph.Spec{Kind: "GroupByKey", Type: engine.GroupsOf(in.Type), Inputs: []graph.Edge{{From: in, Mode: graph.ByKeyInOrder, Key: key}}}
+	spec.Tolerance = graph.Tolerant
 	return Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
 		return engine.GroupByKey(c.Op, key, b.Inputs[0]), nil
 	})
@@ -81,6 +85,7 @@ func Join(kind string, left, right *graph.Vertex, j engine.Joining) *graph.Verte
 		mode = graph.ByKeyInOrder
 	}
 	spec := graph.Spec{Kind: kind, Type: j.Type, Inputs: []graph.Edge{{From: left, Mode: mode, Key: j.Key}, {From: right, Mode: mode, Key: j.Key}}}
+	spec.Tolerance = graph.Tolerant
 	return Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
 		return j.Apply(c.Op, b.Inputs[0], b.Inputs[1]), nil
 	})
@@ -89,6 +94,7 @@ func Join(kind string, left, right *graph.Vertex, j engine.Joining) *graph.Verte
 // Repartition cuts each batch into n partitions.
 func Repartition(in *graph.Vertex, n int) *graph.Vertex {
 	spec := graph.Spec{Kind: "Repartition", Type: in.Type, Inputs: graph.Reading(in), Sends: []engine.Cargo{{Type: in.Type}}}
+	spec.Tolerance = graph.Tolerant
 	if err := engine.CheckPartitions(n); err != nil {
 		spec.Faultf("%w", err)
 	}
@@ -100,6 +106,7 @@ func Repartition(in *graph.Vertex, n int) *graph.Vertex {
 // Union puts the batches of all one after the other.
 func Union(all []*graph.Vertex) *graph.Vertex {
 	spec := graph.Spec{Kind: "Union", Type: all[0].Type, Inputs: graph.Reading(all...)}
+	spec.Tolerance = graph.Tolerant
 	return Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
 		return engine.Union(c.Op, b.Inputs...), nil
 	})
@@ -121,6 +128,7 @@ func Transform(kind string, typ *raw.Type, build func([]*engine.Data, time.Time)
 // Aside adds the stream of the records at one of an operator's ports.
 func Aside(of *graph.Vertex, port int, kind string, typ *raw.Type) *graph.Vertex {
 	spec := graph.Spec{Kind: kind, Type: typ, Inputs: []graph.Edge{{From: of, Port: port}}}
+	spec.Tolerance = graph.Tolerant
 	return Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
 		return b.Inputs[0], nil
 	})

@@ -29,7 +29,7 @@ func (r *running) tolerate(skipping bool) {
 // withLetters is called after that, and returns what to put out in place of the operator's results.
 func (r *running) withLetters(results *engine.Data) *engine.Data {
 	if r.IsRead(graph.LettersPort) {
-		results, r.letters = r.rejects.Letters(r.Op, results)
+		results, r.letters = r.rejects.Letters(r.Op, r.Env, results)
 	}
 	return results
 }

@@ -59,7 +59,7 @@ func (u Aggregation) Add(in *graph.Vertex) *graph.Vertex {
 		spec.Settings += fmt.Sprintf(", corrected for %v", u.Allowed)
 	}
 	spec.Tables[0].Timing = fmt.Sprint(spec.Settings, ", updates ", u.Updates, ", input ", a.input)
-	spec.Tolerance.Able = !u.counted
+	spec.Tolerance = graph.Tolerant
 	spec.Timebound = true
 	a.check(&spec)
 	if u.counted {

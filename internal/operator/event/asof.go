@@ -29,6 +29,7 @@ func JoinAsOf(kind string, joined *raw.Type, in JoinInput, changes *graph.Vertex
 		Tables: []state.Spec{waitingSpec("records", in.Keyer, records), {Name: "versions", Shape: state.SeriesShape, Key: key, Value: version, Timing: "the second version"}},
 		Note:   note{traits: traitsOf(in.From).with(traits{behind: true}), judges: true},
 	}
+	spec.Tolerance = graph.Tolerant
 	if strict := strictAssign(changes); strict != nil {
 		spec.Faultf("%v would drop the table's late changes, and later records would keep an old row; give it WithLateRecords", strict.Op)
 	}

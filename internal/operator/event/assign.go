@@ -29,7 +29,7 @@ const (
 func Assign(in *graph.Vertex, loop engine.Loop, s Watermarking) *graph.Vertex {
 	spec := graph.Spec{
 		Kind: "Assign", Type: loop.Type, Inputs: graph.Reading(in), Traces: true,
-		Tolerance: graph.Tolerance{Able: true},
+		Tolerance: graph.Tolerant,
 		Tables:    []state.Spec{state.NotesSpec("watermark", raw.TypeFor[watermark.Progress]())},
 		Note:      note{traits: traits{behind: s.PassLate, late: s.PassLate}},
 	}

@@ -14,7 +14,7 @@ import (
 // past that.
 func AssignBatchTime(in *graph.Vertex) *graph.Vertex {
 	return graph.Add(graph.Spec{
-		Kind: "AssignBatchTime", Type: timedOf(in.Type), Inputs: graph.Reading(in), Note: note{},
+		Kind: "AssignBatchTime", Type: timedOf(in.Type), Inputs: graph.Reading(in), Note: note{}, Tolerance: graph.Tolerant,
 		Tables: []state.Spec{state.NotesSpec("watermark", raw.TypeFor[watermark.Progress]())},
 		New: func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 			own := newClock(c, watermark.Policy{}, false)

@@ -73,6 +73,21 @@ func (a *aggregation) rehearsal(timed *raw.Type) func(chunk raw.Slice) {
 	return func(chunk raw.Slice) {
 		scratch := &combiner{aggregation: a, newest: table.NewMap(a.key, raw.TypeFor[int32]())}
 		scratch.fold(timed, chunk)
+		if a.pairwise {
+			a.tryEach(chunk)
+		}
+	}
+}
+
+// tryEach adds each record to a new accumulator of its own, as often as it takes for the user's function to see it.
+func (a *aggregation) tryEach(chunk raw.Slice) {
+	accs, own := a.acc.Column(a.acc.Make(chunk.Len), 0), make([]int32, chunk.Len)
+	for i := range own {
+		own[i] = int32(i)
+	}
+	a.add(accs, own, chunk)
+	if a.pairwise {
+		a.add(accs, own, chunk)
 	}
 }
 

@@ -19,7 +19,7 @@ func (a *aggregation) addCounted(spec *graph.Spec, in *graph.Vertex) {
 	spec.New = func(ctx context.Context, c *graph.Context) (graph.Operator, error) {
 		k, err := newKeyed(ctx, c, a.key, func(p int) partition {
 			own := &countPart{
-				folder: a.newFolder(), records: a.pane.Field("Records"),
+				folder: a.newFolder(), op: c.Op, records: a.pane.Field("Records"),
 				timed: in.Type, inTimed: in.Type.Field("Value"), record: in.Type.Make(1),
 				waiting: newWaiting(c.Tables["waiting records"].(*state.Series).Part(p), pair),
 				held:    c.Tables["panes"].(*state.Series).Part(p),
@@ -27,6 +27,7 @@ func (a *aggregation) addCounted(spec *graph.Spec, in *graph.Vertex) {
 			own.unfinished = own.held.NewAgenda(own.endOfInput)
 			return own
 		})
+		k.holds = true
 		k.wantClosed()
 		return k, err
 	}
@@ -36,6 +37,7 @@ func (a *aggregation) addCounted(spec *graph.Spec, in *graph.Vertex) {
 // records, and a key has those of its latest window.
 type countPart struct {
 	*folder
+	op      *engine.Op
 	records raw.Field // of a pane: how many it holds
 	timed   *raw.Type
 	inTimed raw.Field // the record
@@ -93,6 +95,14 @@ func (c *countPart) settle(_ *graph.Moment, m marks, out *engine.Emitter) {
 }
 
 func (c *countPart) addRecord(i int, at int64, record raw.Ref, out *engine.Emitter) {
+	c.inTimed.Move(c.inTimed.In(c.record.Data), record)
+	if c.op.Tolerating() {
+		reason, panicked := out.Try(func() { c.tryEach(c.record) })
+		if panicked {
+			c.waiting.pair.setAside(out, 0, c.held.Key(i), record, "", reason)
+			return
+		}
+	}
 	panes := c.held.Items(i)
 	if panes.Len() > 0 { // a late record counts as if it had the time of the last one
 		at = max(at, endOf(panes, panes.Len()-1)-1)
@@ -101,7 +111,6 @@ func (c *countPart) addRecord(i int, at int64, record raw.Ref, out *engine.Emitt
 		c.held.Add(i, at)
 	}
 	pane := c.held.Edit(i, c.held.Items(i).Len()-1)
-	c.inTimed.Move(c.inTimed.In(c.record.Data), record)
 	c.addOne(pane.Add(c.accAt), c.record)
 	*raw.At[int64](pane) = at + 1
 	*c.count(pane)++

@@ -17,7 +17,7 @@ func Deduplicate(in *graph.Vertex, id Keyer, horizon time.Duration) *graph.Verte
 	edge, pair := id.edge(in)
 	spec := graph.Spec{
 		Kind: "Deduplicate", Type: in.Type, Inputs: []graph.Edge{edge},
-		Tolerance: graph.Tolerance{Able: true},
+		Tolerance: graph.Tolerant,
 		Tables:    []state.Spec{{Name: "ids", Key: id.key, Value: raw.TypeFor[int64]()}},
 	}
 	spec.Timebound = true

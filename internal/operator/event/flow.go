@@ -156,7 +156,7 @@ func (f *flow) tie() {
 
 // Narrow adds an operator whose loop keeps each record's time.
 func Narrow(in *graph.Vertex, kind string, loop engine.Loop) *graph.Vertex {
-	spec := graph.Spec{Kind: kind, Type: loop.Type, Inputs: graph.Reading(in), Tolerance: graph.Tolerance{Able: true}}
+	spec := graph.Spec{Kind: kind, Type: loop.Type, Inputs: graph.Reading(in), Tolerance: graph.Tolerant}
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		return narrow{newNarrowFlow(c), loop}, nil
 	}
@@ -175,6 +175,7 @@ func (n narrow) Build(b *graph.Batch) (*engine.Data, error) {
 // Records adds the stream of the records without their times.
 func Records(in *graph.Vertex) *graph.Vertex {
 	spec := graph.Spec{Kind: "Records", Type: in.Type.Field("Value").Type, Inputs: graph.Reading(in)}
+	spec.Tolerance = graph.Tolerant
 	return operator.Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
 		return engine.Project(c.Op, b.Inputs[0], "Value"), nil
 	})

@@ -43,6 +43,7 @@ func Join(kind string, joined *raw.Type, left, right JoinInput, from, to time.Du
 		spec.Tables = append(spec.Tables, passedSpec())
 	}
 	spec.Timebound = true
+	spec.Tolerance = graph.Tolerant
 	spec.New = func(ctx context.Context, c *graph.Context) (graph.Operator, error) {
 		k, err := newKeyed(ctx, c, key, func(p int) partition {
 			own := &joinPart{sides: sides, valueAt: valueAt, fresh: clone.Mutable(joined)}

@@ -2,6 +2,7 @@ package event
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/raw"
@@ -28,6 +29,8 @@ type keyed struct {
 	parts   []partition // nil where another node is at home
 	// stores says that settling must be done when the results are prepared, as it fills more than one port.
 	stores bool
+	// holds says that settling calls the user's functions, and may set their records aside.
+	holds bool
 	// passed, if the operator has that table, holds the highest watermark short of Forever that it has seen.
 	passed state.Notes[int64]
 	// tolerance has, for each input of an operator that judges lateness, how far behind the watermark a
@@ -100,7 +103,7 @@ func (k *keyed) run(b *graph.Batch) *engine.Data {
 	now, before, streamed := &k.now, k.before(), k.pulled && !k.stores
 	k.last = marks{before: before}
 	results := engine.Keyed{
-		Op: k.Op, Key: k.key, Type: k.results, Inputs: b.Inputs, Streamed: streamed,
+		Op: k.Op, Key: k.key, Type: k.results, Inputs: b.Inputs, Streamed: streamed, Holding: k.holds,
 		Take: func(p, input int, chunk raw.Slice, out *engine.Emitter) { k.parts[p].take(now, input, chunk, out) },
 		Between: func(ctx context.Context) error {
 			m, err := k.marks(ctx)
@@ -140,6 +143,19 @@ type keyedRecord struct {
 }
 
 func (k keyedRecord) at(pair raw.Ref) int64 { return *raw.At[int64](k.timed.In(pair)) }
+
+// setAside sets aside a record that has waited, or with a nil record a timer, which leaves the letter's record zero.
+func (k keyedRecord) setAside(out *engine.Emitter, input int, key, record raw.Ref, timer, reason string) {
+	pair, keyType := k.New(), k.Field("Key").Type
+	keyType.Move(pair, key)
+	where := "key " + engine.Quote(keyType.Any(key))
+	if record.IsNil() {
+		where = fmt.Sprintf("timer %q of %s", timer, where)
+	} else {
+		k.value.Move(k.value.In(pair), record)
+	}
+	out.SetAside(input, pair, where, reason)
+}
 
 // edge returns the edge that brings the records of in, in order and paired with their keys, to those keys' partitions.
 func (k Keyer) edge(in *graph.Vertex) (graph.Edge, keyedRecord) {

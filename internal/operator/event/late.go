@@ -15,6 +15,7 @@ import (
 func Late(in, of *graph.Vertex) *graph.Vertex {
 	input := slices.IndexFunc(of.Inputs, func(edge graph.Edge) bool { return edge.From == in })
 	spec := graph.Spec{Kind: "Late", Type: in.Type.Field("Value").Type, Inputs: []graph.Edge{{From: of, Port: 1 + input}}}
+	spec.Tolerance = graph.Tolerant
 	own, _ := of.Note.(note)
 	switch {
 	case !own.judges:

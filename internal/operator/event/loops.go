@@ -109,6 +109,8 @@ type Aggregator struct {
 	merge  func(acc, other raw.Ref)
 	result func(acc, into raw.Ref)
 	fault  error // for Start to report
+	// pairwise says that the user's function is first called for an accumulator's second record.
+	pairwise bool
 }
 
 // NewAggregator returns the aggregator of the three functions.
@@ -165,7 +167,9 @@ func Reducer[T any](f func(T, T) T) Aggregator {
 			acc.Value = f(earlier.Value, v)
 		}
 	}
-	return NewAggregator(add,
+	reducer := NewAggregator(add,
 		func(acc, other *record.Optional[T]) { acc.Value = f(acc.Value, other.Value) },
 		func(acc *record.Optional[T]) T { return acc.Value })
+	reducer.pairwise = true
+	return reducer
 }

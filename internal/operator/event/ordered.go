@@ -1,6 +1,7 @@
 package event
 
 import (
+	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/state"
 )
 
@@ -45,12 +46,24 @@ func (p *processPart) replay(upTo int64) {
 		p.expire(at - 1)
 		q := &inputs[input]
 		p.reached = at
-		p.callFor(input, at, q.records.Value(q.done))
+		p.callForWaiting(input, at, q.records.Value(q.done))
 		q.done++
 	}
 	for input, w := range p.waiting {
 		if q := inputs[input]; q.done > 0 {
 			w.release(q.key, q.done)
 		}
+	}
+}
+
+// callForWaiting is callFor with the operator's policy, for a record that has waited.
+func (p *processPart) callForWaiting(input int, at int64, record raw.Ref) {
+	if !p.tolerating() {
+		p.callFor(input, at, record)
+		return
+	}
+	reason, panicked := p.call.out.Try(func() { p.callFor(input, at, record) })
+	if panicked {
+		p.pairs[input].setAside(p.call.out, input, p.call.key, record, "", reason)
 	}
 }

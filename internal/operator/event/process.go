@@ -70,7 +70,7 @@ func (u Processor) Add() *graph.Vertex {
 			shared.expiry = length(&spec, "WithExpiry", *u.Expiry, time.Millisecond)
 		}
 	}
-	spec.Tolerance.Able = !u.Ordered || u.deduplicates // a record that has waited is no part of a chunk
+	spec.Tolerance = graph.Tolerant
 	spec.Timebound = u.deduplicates
 	spec.New, spec.Tables[0].Timing = shared.newOperator, fmt.Sprint("expiry ", shared.expiry)
 	v := graph.Add(spec)
@@ -92,6 +92,7 @@ func (s processing) newOperator(ctx context.Context, c *graph.Context) (_ graph.
 	op, u := &process{outputs: s.outputs}, s.user
 	op.keyed, err = newKeyed(ctx, c, u.Inputs[0].Keyer.key, func(p int) partition { return s.newPart(op, c, p) })
 	op.results, op.stores, op.seesUpdates = s.outputs.results, len(u.Sides) > 0, !u.deduplicates
+	op.holds = !u.deduplicates
 	if u.deduplicates {
 		op.tolerance = []int64{strictTolerance(u.Inputs[0].From)}
 	}

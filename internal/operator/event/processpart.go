@@ -147,9 +147,19 @@ func (p *processPart) fire(batch bool, upTo int64) {
 		default:
 			c.at = c.marks.before
 		}
-		p.user.OnTimer(c, t.Name, instant(t.At))
+		if !p.tolerating() {
+			p.user.OnTimer(c, t.Name, instant(t.At))
+			continue
+		}
+		reason, panicked := c.out.Try(func() { p.user.OnTimer(c, t.Name, instant(t.At)) })
+		if panicked {
+			p.pairs[0].setAside(c.out, 0, c.key, raw.Ref{}, t.Name, reason)
+		}
 	}
 }
+
+// tolerating reports whether a call that panics while the operator settles is set aside.
+func (p *processPart) tolerating() bool { return p.owner.holds && p.call.op.Tolerating() }
 
 // expire removes the current key's state if it is due by mark.
 func (p *processPart) expire(mark int64) {

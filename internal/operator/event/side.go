@@ -56,7 +56,8 @@ func (o *outputs) addSides(v *graph.Vertex) {
 	for n, side := range o.sides {
 		side.Vertex = graph.Add(graph.Spec{
 			Kind: "SideOutput", Type: timedOf(side.Type), Inputs: []graph.Edge{{From: v, Port: 1 + n}},
-			New: func(_ context.Context, c *graph.Context) (graph.Operator, error) { return union{newFlow(c)}, nil },
+			Tolerance: graph.Tolerant,
+			New:       func(_ context.Context, c *graph.Context) (graph.Operator, error) { return union{newFlow(c)}, nil },
 		})
 	}
 }

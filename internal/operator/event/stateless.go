@@ -14,6 +14,7 @@ import (
 func Union(all []*graph.Vertex) *graph.Vertex {
 	return graph.Add(graph.Spec{
 		Kind: "Union", Type: all[0].Type, Inputs: graph.Reading(all...), Note: note{traits: traitsOf(all...).with(traits{behind: true})},
+		Tolerance: graph.Tolerant,
 		New: func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 			u := union{newFlow(c)}
 			u.tie()
@@ -74,7 +75,8 @@ func TimedRecords(in *graph.Vertex, typ *raw.Type) *graph.Vertex {
 // rewrite adds an operator that makes a record of type typ from each.
 func rewrite(in *graph.Vertex, kind string, typ *raw.Type, f func(from, to raw.Ref)) *graph.Vertex {
 	each := func(record raw.Ref, out *engine.Emitter) { f(record, out.Add()) }
-	return operator.Stateless(graph.Spec{Kind: kind, Type: typ, Inputs: graph.Reading(in)}, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
+	spec := graph.Spec{Kind: kind, Type: typ, Inputs: graph.Reading(in), Tolerance: graph.Tolerant}
+	return operator.Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
 		return engine.Rewrite(c.Op, b.Inputs[0], typ, func(int) func(raw.Ref, *engine.Emitter) { return each }), nil
 	})
 }

@@ -25,7 +25,7 @@ type Updater struct {
 // Add adds the operator.
 func (u Updater) Add(in *graph.Vertex) (*graph.Vertex, *Handle) {
 	h, spec := declare(in, "UpdateStateByKey", u.Key, u.State, u.F)
-	spec.Type = h.pair()
+	spec.Type, spec.Tolerance = h.pair(), graph.Tolerant
 	spec.New = func(ctx context.Context, c *graph.Context) (graph.Operator, error) {
 		k, err := newKeeper(ctx, c, h, 0)
 		return &updater{keeper: k, user: u}, err
@@ -44,8 +44,9 @@ func (u *updater) Build(b *graph.Batch) (*engine.Data, error) {
 	u.batch = b.At()
 	groups := engine.GroupByKey(u.Op, u.key, b.Inputs[0])
 	values, done := groups.Type.Field("Value"), make([][]bool, len(u.parts)) // by partition and key
+	sieves := u.newSieves(b.Inputs[0])
 	updates := u.run(b, engine.Keyed{
-		Type: u.value, Inputs: []*engine.Data{groups},
+		Type: u.value, Inputs: []*engine.Data{groups}, Grouped: true,
 		Take: func(p, _ int, chunk raw.Slice, out *engine.Emitter) {
 			next := u.value.New()
 			for n := range chunk.Len {
@@ -54,6 +55,10 @@ func (u *updater) Build(b *graph.Batch) (*engine.Data, error) {
 				done[p] = state.Cover(done[p], i)
 				done[p][i] = true
 				out.On(n)
+				if sieves != nil {
+					done[p][i] = sieves[p].step(i, added, *raw.At[raw.Slice](values.In(group)), next, b.Listened, out)
+					continue
+				}
 				u.step(u.parts[p], i, added, *raw.At[raw.Slice](values.In(group)), next, b.Listened)
 			}
 		},

@@ -80,6 +80,7 @@ func (o *broadcaster) fold(records raw.Column) {
 // record.Joined type.
 func Attach(in, broadcast *graph.Vertex, joined *raw.Type) *graph.Vertex {
 	spec := graph.Spec{Kind: "Attach", Type: joined}
+	spec.Tolerance = graph.Tolerant
 	wait, right := planWait(&spec, in, broadcast), joined.Field("Right")
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		gate := wait.open(c)

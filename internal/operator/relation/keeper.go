@@ -36,6 +36,7 @@ type keeper struct {
 	birth   state.Notes[graph.Time]
 	detach  clone.Func
 	fresh   clone.Func // set if a step changes memory that an entry refers to
+	blames  bool       // each pair is one of the user's records, which may be set aside if its step panics
 }
 
 func newKeeper(c *graph.Context, s shape, entry *raw.Type) *keeper {
@@ -171,6 +172,9 @@ func (d *draft) take(pairs raw.Column, out *engine.Emitter) {
 	d.open(pairs)
 	for n, i := range d.indexes {
 		entry := d.entry(i)
+		if d.blames {
+			out.On(n)
+		}
 		exists, err := d.step(entry, *d.entries.row.valid(entry), pairs.At(n))
 		if err != nil {
 			out.Fail(d.Op.Errorf("%w", err))

@@ -18,6 +18,7 @@ import (
 func (t *Table) JoinStream(kind string, in *graph.Vertex, by Keyer, joined *raw.Type, outer bool) *graph.Vertex {
 	spec := graph.Spec{Kind: kind, Type: joined, Sends: []engine.Cargo{{Type: t.key.Type}, {Type: t.row.Type}}}
 	spec.RefuseNil(by.F)
+	spec.Tolerance = graph.Tolerant
 	wait := planWait(&spec, in, t.vertex)
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		return &lookup{Context: c, table: t, by: by, pairing: pairingOf(joined, t.row, outer), gate: wait.open(c), fresh: clone.Mutable(t.row.value)}, nil
@@ -35,7 +36,7 @@ type lookup struct {
 }
 
 func (l *lookup) Build(b *graph.Batch) (*engine.Data, error) {
-	records, changes := engine.Cache(l.Op, l.gate.pass(b)), b.Inputs[1]
+	records, changes := engine.Cache(l.Op, l.screen(l.gate.pass(b))), b.Inputs[1]
 	homes := records.Homes()
 	indexes := make([][]int32, len(homes)) // of each record's row in rows
 	var rows []raw.Slice
@@ -66,6 +67,16 @@ func (l *lookup) Build(b *graph.Batch) (*engine.Data, error) {
 			}
 		}
 	}), nil
+}
+
+// screen returns records without those that have no key, if the operator sets records aside.
+func (l *lookup) screen(records *engine.Data) *engine.Data {
+	return engine.Screen(l.Op, records, func(chunk raw.Slice) {
+		key := l.table.key.New()
+		for i := range chunk.Len {
+			l.by.Of(key, raw.Ref{}, records.Type.At(chunk, i))
+		}
+	})
 }
 
 // distinctKeys returns the keys that the records of partition p have, and for each record which is its own.

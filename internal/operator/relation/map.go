@@ -12,6 +12,7 @@ import (
 func (t *Table) Map(kind string, row *raw.Type, convert func(to, key, row raw.Ref) bool, f any) *Table {
 	s, spec := shapeOf(t.key, row), graph.Spec{Kind: kind, Inputs: graph.Reading(t.vertex)}
 	spec.RefuseNil(f)
+	spec.Tolerance = graph.Tolerant
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		return &mapped{Context: c, reader: c.Parents[0].(reader), from: t.shape, to: s, convert: convert}, nil
 	}
@@ -26,7 +27,18 @@ type mapped struct {
 }
 
 // apply converts a row, which may be nil, in the space at to. It returns the result, or nil.
-func (m *mapped) apply(to, key, row raw.Ref) raw.Ref {
+//
+// Under a policy, a row that the function panics on has no result, and reject is told of it unless it is nil.
+// A row is converted again whenever it is read, so a `millrace skip`, which ends, is no such policy.
+func (m *mapped) apply(to, key, row raw.Ref, reject func(reason string)) raw.Ref {
+	if m.Tolerance.Policy != graph.Fail {
+		defer func() {
+			value := recover()
+			if value != nil && reject != nil {
+				reject(engine.PanicReason(value))
+			}
+		}()
+	}
 	if row.IsNil() || !m.convert(to, key, row) {
 		return raw.Ref{}
 	}
@@ -34,11 +46,19 @@ func (m *mapped) apply(to, key, row raw.Ref) raw.Ref {
 }
 
 func (m *mapped) Build(b *graph.Batch) (*engine.Data, error) {
-	return engine.Rewrite(m.Op, b.Inputs[0], m.to.delta, func(int) func(raw.Ref, *engine.Emitter) {
+	rejects := m.Op.Rejecting(b.Inputs[0])
+	return engine.Rewrite(m.Op, b.Inputs[0], m.to.delta, func(p int) func(raw.Ref, *engine.Emitter) {
 		first, second := m.to.row.New(), m.to.row.New()
+		var reject engine.Reject
 		return func(delta raw.Ref, out *engine.Emitter) {
 			before, after := m.from.rowsOf(delta)
-			m.to.emit(out, delta, m.apply(first, delta, before), m.apply(second, delta, after))
+			setAside := func(reason string) {
+				if reject == nil {
+					reject = out.Rejecter(rejects, p)
+				}
+				reject.SetAside(delta, reason)
+			}
+			m.to.emit(out, delta, m.apply(first, delta, before, nil), m.apply(second, delta, after, setAside))
 		}
 	}), nil
 }
@@ -63,6 +83,6 @@ func (m *mapped) pages(p int) func() (raw.Slice, raw.Slice, bool) {
 func (m *mapped) applyAll(keys raw.Column, from, to raw.Slice) {
 	space := m.to.row.New()
 	for i := range keys.Len {
-		m.to.row.set(m.to.row.At(to, i), m.apply(space, keys.At(i), m.from.row.get(m.from.row.At(from, i))))
+		m.to.row.set(m.to.row.At(to, i), m.apply(space, keys.At(i), m.from.row.get(m.from.row.At(from, i)), nil))
 	}
 }

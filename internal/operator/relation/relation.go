@@ -25,6 +25,9 @@ type Table struct {
 // Rename names the table's operator.
 func (t *Table) Rename(name string) { t.filed.Rename(name) }
 
+// Operator returns the vertex that takes the table's policy.
+func (t *Table) Operator() *graph.Vertex { return t.filed }
+
 func addTable(spec graph.Spec, s shape) *Table {
 	spec.Type = s.delta
 	v := graph.Add(spec)

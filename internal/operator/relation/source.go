@@ -42,6 +42,7 @@ func Fold(in *graph.Vertex, kind string, by Keyer, row *raw.Type, add func(row, 
 		Inputs: []graph.Edge{{From: in, Through: keyed.Apply, Type: pair, Mode: graph.ByKeyInOrder, Key: by.Key}},
 	}
 	spec.RefuseNil(by.F, f)
+	spec.Tolerance = graph.Tolerant
 	var fresh clone.Func
 	if add == nil {
 		add = row.Move
@@ -54,7 +55,7 @@ func Fold(in *graph.Vertex, kind string, by Keyer, row *raw.Type, add func(row, 
 	}
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		k := newKeeper(c, s, row)
-		k.fresh = fresh
+		k.fresh, k.blames = fresh, true
 		return storing{k, func(b *graph.Batch) (*engine.Data, error) {
 			return k.run(b, b.Inputs[0], func(int) step { return apply }, nil), k.begin(b)
 		}}, nil
@@ -94,7 +95,8 @@ func From(in *graph.Vertex, key *table.Key) *Table {
 	a := assignmentOf(s)
 	spec := graph.Spec{
 		Kind: "Table", Inputs: graph.Reading(in), Ordered: true, Tables: keeperTables(key, s.row.value),
-		Sends: []engine.Cargo{{Type: in.Type}, {Type: a.Type, Key: key}},
+		Sends:     []engine.Cargo{{Type: in.Type}, {Type: a.Type, Key: key}},
+		Tolerance: graph.Tolerant,
 	}
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		k := newKeeper(c, s, s.row.value)
@@ -177,6 +179,7 @@ func (l *changeLog) assignments(key *table.Key, a assignment) *engine.Data {
 // Changes adds the stream of a table's net changes, which are of a dstream.Change type.
 func (t *Table) Changes(change *raw.Type) *graph.Vertex {
 	spec := graph.Spec{Kind: "Changes", Type: change, Inputs: graph.Reading(t.vertex)}
+	spec.Tolerance = graph.Tolerant
 	value, op, fresh := change.Field("Value"), change.Field("Op"), clone.Mutable(t.row.value)
 	convert := func(delta raw.Ref, out *engine.Emitter) {
 		result := out.Add()

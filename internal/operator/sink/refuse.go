@@ -84,7 +84,8 @@ func (w *writer) deliver(ctx context.Context, at graph.Moment, in *engine.Data, 
 }
 
 // stageSifted adds the ticket of some rows to tickets, and deals with those that the sink refuses as the output's policy says.
-func (s *stager) stageSifted(ctx context.Context, turn Turn, typ *raw.Type, rows raw.Slice, tickets *raw.Slice) error {
+// reject makes dead letters of them, and is nil if there are to be none.
+func (s *stager) stageSifted(ctx context.Context, turn Turn, typ *raw.Type, rows raw.Slice, tickets *raw.Slice, reject engine.Reject) error {
 	stage := func(int) error {
 		return marking(s.Op, func() error {
 			ticket, err := s.phases.Stage(ctx, turn, rows)
@@ -110,7 +111,13 @@ func (s *stager) stageSifted(ctx context.Context, turn Turn, typ *raw.Type, rows
 	if first := typ.At(rows, indexes[0]); !s.Op.Tolerating() {
 		return refusal(refused, engine.Describe(typ, first, engine.Trace{}.Of(typ, first)), indexes[0], failure)
 	}
-	setAside(s.Context, typ, rows, refused, indexes)
+	if reject == nil {
+		setAside(s.Context, typ, rows, refused, indexes)
+	} else {
+		for _, i := range indexes {
+			reject.SetAside(typ.At(rows, i), redact.Text(refused[i].Error()))
+		}
+	}
 	rows = without(typ, rows, indexes)
 	if rows.Len == 0 {
 		return nil

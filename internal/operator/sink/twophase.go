@@ -63,6 +63,12 @@ func WriteInTwoPhases(in *graph.Vertex, phases Phases) *graph.Vertex {
 	return graph.Add(spec)
 }
 
+// TryWriteInTwoPhases is WriteInTwoPhases with a second output, which writes the refused rows to a target.
+func TryWriteInTwoPhases(in *graph.Vertex, phases Phases, letter *raw.Type, to Target) (rows, letters *graph.Vertex) {
+	rows = WriteInTwoPhases(in, phases)
+	return rows, WriteTo(operator.Letters(in, rows, letter), to)
+}
+
 // stager runs the two phases of one output. A worker here is a partition of the batch's layout.
 type stager struct {
 	*graph.Context
@@ -73,7 +79,9 @@ type stager struct {
 
 	recovered bool
 	gathered  []raw.Slice // by worker: empty, and kept for its capacity
-	due       []commit    // what the latest checkpoint has ready
+	// letters takes the refused rows of the running batch, by worker. It is nil unless they are read.
+	letters *engine.RejectStage
+	due     []commit // what the latest checkpoint has ready
 }
 
 func (s *stager) Open(outside graph.Outside) error {
@@ -114,6 +122,9 @@ func (s *stager) Build(b *graph.Batch) (*engine.Data, error) {
 	if !s.recovered {
 		s.recovered = true
 		b.Always(s.recover) // no node begins a job before the leader's updates are done
+	}
+	if s.IsRead(graph.LettersPort) { // by an output, whose job follows this one
+		s.letters = s.Op.Rejecting(engine.Source(s.Env, s.Inputs[0].From.Type, s.Env.Spread(s.Env.Parts()), nil))
 	}
 	b.Job = func(ctx context.Context) error { return s.run(ctx, b) }
 	return nil, nil
@@ -221,7 +232,7 @@ func shareOut(homes []int, layout engine.Layout) [][]int {
 
 // stage gives the sink the rows of some partitions, in few calls, and returns the tickets.
 func (s *stager) stage(t *engine.Task, turn Turn, worker int, in *engine.Data, partitions []int) (tickets raw.Slice, _ error) {
-	rows := &s.gathered[worker]
+	rows, reject := &s.gathered[worker], s.letters.Begin(t, worker)
 	flush := func() error {
 		t.Enter(s.Op)
 		if rows.Len == 0 {
@@ -231,7 +242,7 @@ func (s *stager) stage(t *engine.Task, turn Turn, worker int, in *engine.Data, p
 			in.Type.Clear(*rows) // or they would pin their blocks
 			*rows = rows.Emptied()
 		}()
-		return s.stageSifted(t.Context, turn, in.Type, *rows, &tickets)
+		return s.stageSifted(t.Context, turn, in.Type, *rows, &tickets, reject)
 	}
 	for _, p := range partitions {
 		err := in.Scan(t, p, func(chunk raw.Slice) error {

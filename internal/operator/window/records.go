@@ -22,6 +22,7 @@ func Records(in *graph.Vertex, kind string, key *table.Key, length, slide time.D
 		spec.Type, spec.Sends, spec.Ordered = engine.GroupsOf(in.Type), []engine.Cargo{{Type: in.Type, Key: key}}, true
 	}
 	times := newTiming(&spec, in, length, slide)
+	spec.Tolerance = graph.Tolerant
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		panes := c.Tables["panes"].(*state.Panes)
 		w := &recordWindow{Context: c, schedule: newSchedule(times, panes), key: key, size: clone.Size(in.Type), detach: clone.Value(in.Type)}

@@ -46,7 +46,9 @@ func Count(in *graph.Vertex, length, slide time.Duration) *graph.Vertex {
 
 // Whole adds a window that merges all its records. The keys of the Combining are integers.
 func (r Reduction) Whole(in *graph.Vertex, length, slide time.Duration) *graph.Vertex {
-	return r.underOneKey(in, length, slide, func(op *engine.Op, d *engine.Data) *engine.Data { return engine.Reduce(op, d, raw.Ref{}, r.Merge) })
+	return r.underOneKey(in, length, slide, func(op *engine.Op, d *engine.Data) *engine.Data {
+		return engine.Reduce(op, r.Merge.Screen(op, d), raw.Ref{}, r.Merge)
+	})
 }
 
 // underOneKey adds a window over the one record, if any, that sum makes of each batch.
@@ -65,6 +67,9 @@ func (r Reduction) underOneKey(in *graph.Vertex, length, slide time.Duration, su
 // ByKey adds a window that merges each key's values.
 func (r Reduction) ByKey(in *graph.Vertex, length, slide time.Duration) *graph.Vertex {
 	cargo, key, value := r.Combining.Cargo(), r.Combining.Key, r.Combining.Value
+	if r.before == nil {
+		r.before = r.Combining.Screen
+	}
 	total := raw.StructOf(raw.Field{Name: "Value", Type: value}, raw.Field{Name: "Panes", Type: raw.TypeFor[int]()})
 	spec := graph.Spec{
 		Kind: r.Kind, Type: cargo.Type, Inputs: []graph.Edge{{From: in, Through: r.before}}, Sends: []engine.Cargo{cargo},
@@ -77,6 +82,7 @@ func (r Reduction) ByKey(in *graph.Vertex, length, slide time.Duration) *graph.V
 		spec.Type = value
 	}
 	spec.RefuseNil(r.Args...)
+	spec.Tolerance = graph.Tolerant
 	times := newTiming(&spec, in, length, slide)
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		return newPaneWindow(c, r, times, total), nil

@@ -1,0 +1,74 @@
+package table_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/millrace/millrace/dstream"
+	"github.com/millrace/millrace/dstream/streamtest"
+	"github.com/millrace/millrace/dstream/table"
+	"github.com/millrace/millrace/internal/testing/memstore"
+)
+
+func lastDigit(n int) int { return n % 10 }
+
+// failOn returns a function that panics on one number, and returns any other.
+func failOn(poison int) func(int) int {
+	return func(n int) int {
+		if n == poison {
+			panic("poison")
+		}
+		return n
+	}
+}
+
+func TestFoldGoesOnWithoutAPoisonRecord(t *testing.T) {
+	p := streamtest.New(time.Second, dstream.WithStorage(&memstore.Store{}), dstream.WithWorkers(2))
+	numbers := streamtest.Batches(p, []int{1, 21, 11, 99}, []int{21, 31, 5, 2})
+	sums := table.Fold(numbers, func(n int) int { return lastDigit(failOn(99)(n)) }, func(sum, n int) int { return sum + failOn(5)(failOn(21)(n)) })
+	recording, view := streamtest.Record(table.DeadLetters(numbers, sums)), sums.View()
+	require.NoError(t, errors.Join(p.CrashInBatch(), p.Advance(1)))
+	assert.Equal(t, map[int]int{1: 43, 2: 2}, maps.Collect(view.All()))
+	var letters []int
+	for _, letter := range recording.Records() {
+		letters = append(letters, letter.Record)
+	}
+	assert.ElementsMatch(t, []int{21, 99, 21, 5}, letters)
+	require.NoError(t, p.Close())
+}
+
+func TestMapHasNoRowWhereItsFunctionPanics(t *testing.T) {
+	p := streamtest.New(time.Second, dstream.WithStorage(&memstore.Store{}))
+	latest := table.Latest(streamtest.Batches(p, []int{1}, []int{11}, nil, []int{21}), lastDigit)
+	checked := table.Map(latest, func(_, n int) int { return failOn(11)(n) }).OnError(dstream.Skip)
+	sum := table.Aggregate(checked, func(_, _ int) int { return 0 }, func(a, n int) int { return a + n }, func(a, n int) int { return a - n }).View()
+	probes := streamtest.Batches(p, []int{1}, []int{1}, []int{1, 7}, []int{7, 1}).Named("probes")
+	joined := streamtest.Record(table.JoinStream(probes, checked, failOn(7)).OnError(dstream.Skip))
+	for _, want := range []map[int]int{{0: 1}, {}, {}, {0: 21}} {
+		require.NoError(t, p.Advance(1))
+		assert.Equal(t, want, maps.Collect(sum.All()))
+	}
+	require.NoError(t, p.Close())
+	assert.Equal(t, fmt.Sprint([][]dstream.Joined[int, int]{{{Left: 1, Right: 1}}, nil, nil, {{Left: 1, Right: 21}}}), fmt.Sprint(joined.Batches()[:4]))
+	assert.EqualValues(t, 3, p.Context().Stats().Rejected)
+}
+
+func TestTablesThatTakeRowsBackRefuseAPolicy(t *testing.T) {
+	type numbers = *table.Table[int, int]
+	second := func(_, n int) int { return n }
+	for _, build := range []func(numbers){
+		func(t numbers) { table.Aggregate(t, second, second, second).OnError(dstream.Skip).View() },
+		func(t numbers) { table.TopN(t, second, 1, second).OnError(dstream.Skip).View() },
+		func(t numbers) { table.JoinForeignKey(t, t, second).OnError(dstream.Skip).View() },
+	} {
+		p := streamtest.New(time.Second)
+		build(table.Latest(streamtest.Batches(p, []int{1}), lastDigit))
+		assert.ErrorContains(t, p.Run(1), "cannot set single records aside")
+	}
+}
