@@ -49,3 +49,42 @@ func TestASlowSinkThatSkipsAWholeBatchIsNotTakenToHaveIt(t *testing.T) {
 		require.Equal(l, slices.Delete(runningTotals(9), 4, 5), sink.rows())
 	})
 }
+
+func TestReducersAndUpdatesSetPoisonAsideOnACluster(t *testing.T) {
+	picky := func(a, b int) int {
+		if min(a, b) < 0 {
+			panic("poison")
+		}
+		return a + b
+	}
+	recordOf := func(letter dstream.Letter[count]) count { return letter.Record }
+	inLab(t, func(l *lab) {
+		var sums, states, letters table
+		var inputs []*dstream.Pusher[count]
+		for range 3 {
+			p := l.deployNode(time.Second, dstream.WithWorkers(2))
+			records, in := dstream.NewPush[count](p.Context)
+			window := dstream.ReduceByKeyAndWindow(records, picky, 10*time.Second, 10*time.Second)
+			state, _ := dstream.UpdateStateByKey(records, func(values []int, sum int, _ bool) (int, bool) {
+				for _, n := range values {
+					sum = picky(sum, n)
+				}
+				return sum, true
+			})
+			window.WriteTo(&sums).Named("sums")
+			state.WriteTo(&states).Named("states")
+			dstream.Map(dstream.DeadLetters(records, window), recordOf).WriteTo(&letters).Named("of the window")
+			dstream.Map(dstream.DeadLetters(records, state), recordOf).WriteTo(&letters).Named("of the state")
+			p.start()
+			inputs = append(inputs, in)
+		}
+		l.push(inputs[0], dstream.KV("a", -1), dstream.KV("a", 1))
+		l.push(inputs[1], dstream.KV("b", -2))
+		l.push(inputs[2], dstream.KV("a", 2))
+		pass(12 * time.Second)
+		require.Equal(l, []string{"a=3"}, sums.rows())
+		require.Equal(l, "a=3", states.rows()[len(states.rows())-1])
+		require.NotContains(l, states.rows(), "b=0")
+		require.ElementsMatch(l, []string{"a=-1", "a=-1", "b=-2", "b=-2"}, letters.rows())
+	})
+}
