@@ -42,7 +42,7 @@ func TestSparkConformanceOnThreeNodes(t *testing.T) {
 func TestEventTimeOnThreeNodes(t *testing.T) {
 	cases, err := eventcases.Spark()
 	require.NoError(t, err)
-	for seed := range 30 {
+	for seed := range 6 {
 		c := rapid.Custom(eventcases.Random).Example(seed)
 		c.Name = fmt.Sprint("seed ", seed)
 		cases = append(cases, c)

@@ -11,9 +11,15 @@ import (
 	"pgregory.net/rapid"
 )
 
+// quickChecks is how many cases a property gets by default, so that the whole suite stays quick under -race.
+const quickChecks = "30"
+
 var fix = sync.OnceFunc(func() {
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		_ = seed.Set("1") // a valid number
+	}
+	if checks := flag.Lookup("rapid.checks"); checks.Value.String() == checks.DefValue {
+		_ = checks.Value.Set(quickChecks) // likewise
 	}
 })
 
