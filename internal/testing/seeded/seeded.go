@@ -12,16 +12,24 @@ import (
 )
 
 // quickChecks is how many cases a property gets by default, so that the whole suite stays quick under -race.
-const quickChecks = "30"
+const quickChecks = 30
 
-var fix = sync.OnceFunc(func() {
+// fix sets the defaults, and reports whether the number of cases was left to them.
+var fix = sync.OnceValue(func() (byDefault bool) {
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		_ = seed.Set("1") // a valid number
 	}
-	if checks := flag.Lookup("rapid.checks"); checks.Value.String() == checks.DefValue {
-		_ = checks.Value.Set(quickChecks) // likewise
+	byDefault = true
+	flag.Visit(func(given *flag.Flag) { byDefault = byDefault && given.Name != "rapid.checks" })
+	if byDefault {
+		setChecks(quickChecks)
 	}
+	return byDefault
 })
+
+func setChecks(cases int) {
+	_ = flag.Lookup("rapid.checks").Value.Set(strconv.Itoa(cases)) // a valid number
+}
 
 // Check is rapid.Check with the fixed seed.
 func Check(t *testing.T, property func(*rapid.T)) {
@@ -34,10 +42,9 @@ func Check(t *testing.T, property func(*rapid.T)) {
 // many cases. The test must not be parallel.
 func CheckFew(t *testing.T, cases int, property func(*rapid.T)) {
 	t.Helper()
-	checks := flag.Lookup("rapid.checks")
-	if checks.Value.String() == checks.DefValue {
-		_ = checks.Value.Set(strconv.Itoa(cases)) // both are valid numbers
-		defer func() { _ = checks.Value.Set(checks.DefValue) }()
+	if byDefault := fix(); byDefault {
+		setChecks(cases)
+		defer setChecks(quickChecks)
 	}
 	Check(t, property)
 }
