@@ -248,7 +248,7 @@ func (p *process) call(ctx context.Context, kind, what string, takes time.Durati
 }
 
 func (p *process) aroundStore(ctx context.Context, c memstore.Call, do func() error) error {
-	if p.world.runsAway() {
+	if c.Method == "Create" && strings.HasPrefix(c.Name, "log-") && p.world.runsAway() {
 		return errCrashed
 	}
 	now := p.world.forecast()

@@ -14,7 +14,7 @@ import (
 const (
 	batchesPerStart   = 4                // beyond the ticks of the time that it ran
 	batchesPerAbsence = 60               // for the windows and timers that came due
-	callsPerInstant   = 1500             // of the store, while the clock stands still
+	writesPerInstant  = 600              // to the log, while the clock stands still
 	inputBound        = 20 * time.Second // from the last fault until every node takes input
 	lagBound          = 20 * time.Second // from then until the source's log is in the sink
 	stopBound         = 50 * time.Second // for a stop, even amid faults
@@ -30,20 +30,20 @@ func (w *world) checkBatchCount() {
 	}
 }
 
-// runsAway counts a call of the store, and fails the run once too many have come at one instant. A job that
+// runsAway counts a write to the log, and fails the run once too many have come at one instant. A job that
 // catches up without end takes no simulated time, so checkBatchCount would never get its turn.
 func (w *world) runsAway() bool {
 	w.mu.Lock()
 	if now := time.Now(); now.After(w.instant) {
-		w.instant, w.callsAtInstant = now, 0
+		w.instant, w.writesAtInstant = now, 0
 	}
-	w.callsAtInstant++
-	calls := w.callsAtInstant
+	w.writesAtInstant++
+	writes := w.writesAtInstant
 	w.mu.Unlock()
-	if calls == callsPerInstant {
-		w.failf("catching up", "the job has called the store %d times without a pause", calls)
+	if writes == writesPerInstant {
+		w.failf("catching up", "the job has written its log %d times without a pause", writes)
 	}
-	return calls >= callsPerInstant
+	return writes >= writesPerInstant
 }
 
 // checkProgress ends the faults, and reports whether the job then takes input and works off its lag.

@@ -69,8 +69,8 @@ type world struct {
 	report  Report
 	script  strings.Builder
 
-	instant        time.Time // of the latest call of the store
-	callsAtInstant int
+	instant         time.Time // of the latest write to the log
+	writesAtInstant int
 }
 
 // Run runs one seed in a synctest bubble of t.
