@@ -102,7 +102,7 @@ func (s *store) openLive(usable func(string, []byte) bool) (used string, err err
 	}
 	switch {
 	case used != "" && err != nil:
-		return "", errors.Join(err, s.database.close())
+		return "", errors.Join(err, s.close())
 	case used != "" || err != nil:
 		return used, err
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/millrace/millrace/dstream/mqtt"
 )
 
-// broker is the mosquitto of scripts/servers, with topics that no other test has.
+// broker is the MQTT server of scripts/servers, with topics that no other test has.
 type broker struct {
 	t         testing.TB
 	cfg       mqtt.SourceConfig

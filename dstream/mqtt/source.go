@@ -73,7 +73,7 @@ func (cfg SourceConfig) check() error {
 	case !isText(cfg.Username) || len(cfg.Password) > math.MaxUint16:
 		return errors.New("the login does not fit MQTT; Username must be UTF-8, and both it and Password under 64 KiB")
 	case len(cfg.Topics) == 0:
-		return errors.New("Topics is empty; name at least one")
+		return errors.New("the field Topics is empty; name at least one")
 	case cfg.InFlight < 0 || cfg.InFlight > math.MaxUint16:
 		return fmt.Errorf("InFlight is %d; use 1 to 65535", cfg.InFlight)
 	case cfg.SessionExpiry < 0:
@@ -81,7 +81,7 @@ func (cfg SourceConfig) check() error {
 	}
 	for _, filter := range cfg.Topics {
 		if !isFilter(filter) {
-			return fmt.Errorf("Topics has %.80q, which is no topic filter; + must be a whole level, and # the whole last one", filter)
+			return fmt.Errorf("the field Topics has %.80q, which is no topic filter; + must be a whole level, and # the whole last one", filter)
 		}
 	}
 	return nil

@@ -166,7 +166,7 @@ func TestArrangingKeepsTheOrderOfEachKeysEntries(t *testing.T) {
 		values := map[string][]byte{}
 		for _, s := range sections {
 			_ = s.Each(func(key, value []byte) error {
-				name := fmt.Sprint(s.Table, key)
+				name := fmt.Sprint(s.Table, string(key))
 				values[name] = append(values[name], value...)
 				return nil
 			})

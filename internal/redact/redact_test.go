@@ -77,7 +77,7 @@ func TestNoPasswordSurvivesInTheErrorOfAURLThatWasNotEscaped(t *testing.T) {
 			}
 		}
 	}
-	_, err := url.Parse("http://app:Sekret#1@host/")
+	_, err := url.Parse("http://app:Sekret#1@host/") //nolint:staticcheck // the test needs the error of an invalid URL
 	assert.EqualError(t, Error(err), `parse "http://app:xxxxx": invalid port "xxxxx" after host`)
 }
 

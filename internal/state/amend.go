@@ -15,7 +15,7 @@ const (
 
 // amendedList is the entry of a key in a series whose items can have amendments.
 type amendedList struct {
-	list   raw.Slice
+	_      raw.Slice // the items, which the series reads as if they were the whole entry
 	byTime map[int64]*amendments
 }
 

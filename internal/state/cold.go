@@ -79,7 +79,7 @@ func newCold(t *Tier, s Spec, table uint32, h holder) *cold {
 	if s.Shape == SeriesShape {
 		c.opening = itemKeyOpening
 	}
-	c.Keys.cold = c
+	c.cold = c
 	return c
 }
 

@@ -158,7 +158,7 @@ func (w *Worker) ClearMetadata(context.Context, messages.Time) (actors.Outlook, 
 		}
 		r.ports = nil
 		r.countRejects()
-		for _, table := range r.Context.Tables {
+		for _, table := range r.Tables {
 			table.Tidy()
 		}
 		r.measure()

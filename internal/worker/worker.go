@@ -182,7 +182,7 @@ func (w *Worker) parentsOf(v *graph.Vertex) (parents []graph.Operator) {
 
 func (r *running) measure() {
 	size := 0
-	for _, t := range r.Context.Tables {
+	for _, t := range r.Tables {
 		size += t.Len()
 	}
 	r.Counters.StateSize.Store(int64(size))

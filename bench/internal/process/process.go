@@ -123,7 +123,7 @@ func OwnCPU() time.Duration {
 // MachineBusy returns the time that all cores together have spent on anything but waiting.
 func MachineBusy() time.Duration {
 	stat, _ := os.ReadFile("/proc/stat") // without it the result is 0
-	var user, nice, system, idle, io, irq, softIRQ time.Duration
+	var user, nice, system, idle, io, irq, softIRQ int64
 	_, _ = fmt.Sscanf(string(stat), "cpu %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &io, &irq, &softIRQ)
-	return (user + nice + system + irq + softIRQ) * clockTick
+	return time.Duration(user+nice+system+irq+softIRQ) * clockTick
 }

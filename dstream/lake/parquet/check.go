@@ -55,7 +55,7 @@ func requireFields(file, row parquet.Node, prefix string) error {
 			return fmt.Errorf("it lacks the column %q, and has %q; correct the field's tag, or make it optional", prefix+want.Name(), namesOf(file))
 		case isWrapper(have) && want.Repeated():
 			return fmt.Errorf("its column %q is a list; add the option list to the field's tag", prefix+want.Name())
-		case have.Leaf() != want.Leaf() && !(have.Repeated() && isWrapper(want)), have.Leaf() && want.Leaf() && have.Repeated() != want.Repeated():
+		case have.Leaf() != want.Leaf() && (!have.Repeated() || !isWrapper(want)), have.Leaf() && want.Leaf() && have.Repeated() != want.Repeated():
 			return fmt.Errorf("its column %q is not nested as the field is", prefix+want.Name())
 		case !want.Leaf() && !isWrapper(want):
 			if err := requireFields(have, want, prefix+want.Name()+"."); err != nil {

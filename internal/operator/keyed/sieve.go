@@ -82,8 +82,8 @@ func (s *sieve) copyOf(values raw.Slice) raw.Slice {
 	if values.Len == 0 {
 		return values
 	}
-	values = s.incoming.Type.Clone(values)
-	s.freshValue.All(s.incoming.Type.Column(values, 0))
+	values = s.incoming.Clone(values)
+	s.freshValue.All(s.incoming.Column(values, 0))
 	return values
 }
 

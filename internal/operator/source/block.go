@@ -65,7 +65,6 @@ func (in *input) scan(t *engine.Task, pieces []piece, emit engine.Emit) error {
 		if p.Span != nil {
 			t.Origin.Partition = p.Span.Partition
 		}
-		first, end := p.cut(int(p.Records))
 		t.Enter(in.Op)
 		items, err := ahead.items(t.Context, i)
 		if err != nil {
@@ -75,7 +74,7 @@ func (in *input) scan(t *engine.Task, pieces []piece, emit engine.Emit) error {
 		if in.format.Text {
 			err = scanText(raw.As[string](items), p.share, emitLines)
 		} else {
-			first, end = p.cut(items.Len)
+			first, end := p.cut(items.Len)
 			err = engine.EmitAll(t, in.Type, in.Type.Cut(items, first, end), emit)
 		}
 		if err != nil {

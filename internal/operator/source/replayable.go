@@ -42,7 +42,7 @@ func From(b *graph.Builder, r Replayable, s Settings) *graph.Vertex {
 		spec.Faultf("its positions cannot be stored: %w", err)
 	}
 	return add(b, spec, r.Format, s, func(in *input) graph.Operator {
-		f := &Feed{input: in, source: r, coder: coder, consumed: in.Context.Tables[graph.PositionsTable].(*state.Shared)}
+		f := &Feed{input: in, source: r, coder: coder, consumed: in.Tables[graph.PositionsTable].(*state.Shared)}
 		in.read, in.opened, in.reread = f.readOn, f.open, f.readAgain
 		in.locate = f.position
 		return f
