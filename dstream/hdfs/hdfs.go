@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"path"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -72,7 +73,10 @@ func (t tree) do(ctx context.Context, verb, name string, try func() error) error
 	}
 	var backoff retry.Backoff
 	for ctx.Err() == nil {
-		err := try()
+		err := t.fetchDefaults()
+		if err == nil {
+			err = try()
+		}
 		if err == nil {
 			return nil
 		}
@@ -87,6 +91,17 @@ func (t tree) do(ctx context.Context, verb, name string, try func() error) error
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// fetchingDefaults guards a client's copy of the server's defaults, which it fills at first use with no lock.
+var fetchingDefaults sync.Mutex
+
+// fetchDefaults has the client fill that copy, unless it has, so that concurrent calls only read it.
+func (t tree) fetchDefaults() error {
+	fetchingDefaults.Lock()
+	defer fetchingDefaults.Unlock()
+	_, err := t.cfg.Client.ServerDefaults()
+	return err
 }
 
 // passes reports whether a later try may succeed.
