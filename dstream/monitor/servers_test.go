@@ -39,11 +39,12 @@ func postgresOutage(t *testing.T, browser context.Context) {
 
 	db.Outage(func() {
 		r.tick()
-		r.passTimeUntil(func(s report) bool { return s.Operators[len(s.Operators)-1].Restarts >= 2 })
+		r.passTimeUntil(func(s report) bool { return s.Operators[len(s.Operators)-1].Restarts >= 5 })
 		p.shows("#summary", "Stalled on store, which keeps failing")
 		p.shows("#detail", "connection refused")
 		p.shows("#tiles", "0/s")
-		p.shows("#graph [data-state=stalled]", "100%")
+		// The other operators' real time counts too, so the sink's share is most and not always all.
+		p.await(`parseInt(document.querySelector("#graph [data-state=stalled]").innerText.match(/\d+%/)) > 50`, "true")
 		assert.Equal(t, [2]int{200, 503}, r.probes())
 		p.checkLooks("postgres")
 	})
