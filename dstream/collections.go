@@ -33,7 +33,7 @@ func scopeOf(key Scoped) *collection.Scope { return (*collection.Scope)(key.Scop
 func WithCollections(all ...Collection) StateOption {
 	return func(s *stateSettings) {
 		for _, c := range all {
-			s.collections = append(s.collections, collection.SpecOf(c))
+			*s.collections = append(*s.collections, collection.SpecOf(c))
 		}
 	}
 }

@@ -41,7 +41,7 @@ type StateOption func(*stateSettings)
 
 type stateSettings struct {
 	timeout, sweep *time.Duration
-	collections    []*collection.Spec
+	collections    *[]*collection.Spec // behind a pointer, since the released type is comparable
 }
 
 // WithStateTimeout removes a key's state once it has had no record for longer than d, in batch time. The
@@ -77,10 +77,10 @@ func MapWithState[K comparable, V, S, U any](s *DStream[Pair[K, V]], f func(key 
 }
 
 func mapWithState(in *graph.Vertex, options []StateOption, m keyed.Mapper) (*graph.Vertex, *keyed.Handle) {
-	var settings stateSettings
+	settings := stateSettings{collections: new([]*collection.Spec)}
 	for _, option := range options {
 		option(&settings)
 	}
-	m.Timeout, m.Sweep, m.Collections = settings.timeout, settings.sweep, settings.collections
+	m.Timeout, m.Sweep, m.Collections = settings.timeout, settings.sweep, *settings.collections
 	return m.Add(in)
 }

@@ -95,7 +95,7 @@ func WithSideOutput[T any](side *SideOutput[T]) ProcessOption {
 }
 
 func withSide(side *event.Side) ProcessOption {
-	return func(s *processSettings) { s.sides = append(s.sides, side) }
+	return func(s *processSettings) { *s.sides = append(*s.sides, side) }
 }
 
 // Emit puts out a record with the event time of the call. k is the [Keyed] that the function was given.

@@ -14,10 +14,11 @@ import (
 type ProcessOption func(*processSettings)
 
 type processSettings struct {
-	expiry      *time.Duration
-	ordered     bool
-	sides       []*event.Side
-	collections []*collection.Spec
+	expiry  *time.Duration
+	ordered bool
+	// The lists are behind pointers, since the released type is comparable.
+	sides       *[]*event.Side
+	collections *[]*collection.Spec
 }
 
 // WithTimeOrder takes each key's records and event timers in order of event time, so that the results do not
@@ -35,7 +36,7 @@ func WithExpiry(d time.Duration) ProcessOption { return func(s *processSettings)
 func WithCollections(all ...dstream.Collection) ProcessOption {
 	return func(s *processSettings) {
 		for _, c := range all {
-			s.collections = append(s.collections, collection.SpecOf(c))
+			*s.collections = append(*s.collections, collection.SpecOf(c))
 		}
 	}
 }
@@ -81,11 +82,11 @@ func process[K comparable, S, U any](kind string, onTimer func(*Keyed[K, S, U], 
 }
 
 func addProcess(p event.Processor, options []ProcessOption) *graph.Vertex {
-	var settings processSettings
+	settings := processSettings{sides: new([]*event.Side), collections: new([]*collection.Spec)}
 	for _, option := range options {
 		option(&settings)
 	}
-	p.Expiry, p.Ordered, p.Sides = settings.expiry, settings.ordered, settings.sides
-	p.Collections = settings.collections
+	p.Expiry, p.Ordered, p.Sides = settings.expiry, settings.ordered, *settings.sides
+	p.Collections = *settings.collections
 	return p.Add()
 }
