@@ -44,7 +44,7 @@ func (k Keyed) Results() *Data {
 			k.rejects[input] = k.Op.Rejecting(in)
 		}
 		if k.Holding && k.Op.Tolerating() {
-			held = append(held, k.Op.Rejecting(in))
+			held = append(held, k.Op.RejectingByKey(in, k.Key))
 		}
 	}
 	settle := func(p int, out *Emitter) error {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/engine/table"
 	"github.com/millrace/millrace/internal/fault"
 )
 
@@ -25,7 +26,7 @@ type RejectStage struct {
 	of      *Rejects
 	in      *Data
 	counts  []atomic.Int64 // by partition; one that is computed twice counts once
-	letters []Buffer
+	letters *Aside
 }
 
 // Tolerate has the stages that op builds from now on set records aside in r, where they would have failed.
@@ -35,12 +36,16 @@ func (op *Op) Tolerate(r *Rejects) { op.rejects.Store(r) }
 func (op *Op) Tolerating() bool { return op.rejects.Load() != nil }
 
 // Rejecting returns where a stage that reads in sets records aside, or nil if the operator does not.
-func (op *Op) Rejecting(in *Data) *RejectStage {
+// The stage must find them while it scans in.
+func (op *Op) Rejecting(in *Data) *RejectStage { return op.RejectingByKey(in, nil) }
+
+// RejectingByKey is Rejecting for a stage that finds them key by key. They are pairs, and in is partitioned by key.
+func (op *Op) RejectingByKey(in *Data, key *table.Key) *RejectStage {
 	r := op.rejects.Load()
 	if r == nil {
 		return nil
 	}
-	s := &RejectStage{of: r, in: in, counts: make([]atomic.Int64, len(in.homes)), letters: NewBuffers(r.Letter, len(in.homes))}
+	s := &RejectStage{of: r, in: in, counts: make([]atomic.Int64, len(in.homes)), letters: NewKeyedAside(r.Letter, in, key)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.stages = append(r.stages, s)
@@ -65,7 +70,7 @@ func (s *RejectStage) Begin(t *Task, p int) Reject {
 			s.of.Log(Describe(s.in.Type, record, from.Of(s.in.Type, record)), reason)
 		}
 		if s.of.Letter != nil {
-			WriteLetter(s.of.Letter, s.letters[p].Add(), s.in.Type, record, reason, from.Of(s.in.Type, record))
+			WriteLetter(s.of.Letter, s.letters.Add(t, p, record), s.in.Type, record, reason, from.Of(s.in.Type, record))
 		}
 	}
 }
@@ -107,7 +112,7 @@ func (r *Rejects) Letters(op *Op, env *Env, results *Data) (cached, letters *Dat
 	}
 	var all []*Data
 	for _, s := range r.stages {
-		all = append(all, Source(s.in.env, r.Letter, s.in.homes, func(t *Task, p int, emit Emit) error { return s.letters[p].Scan(t, emit) }))
+		all = append(all, s.letters.Data(ready))
 	}
 	letters = concatenate(all)
 	if results != nil {

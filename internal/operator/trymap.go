@@ -68,16 +68,16 @@ type tryMap struct {
 
 func (m *tryMap) Build(b *graph.Batch) (*engine.Data, error) {
 	in := b.Inputs[0]
-	rejects, letters := m.Op.Rejecting(in), engine.NewBuffers(m.letter, len(in.Homes()))
+	rejects, letters := m.Op.Rejecting(in), engine.NewAside(m.letter, in)
 	good := engine.Narrow(in, m.loop.typ, func(t *engine.Task, p int, emit engine.Emit) error {
 		reject := rejects.Begin(t, p)
 		if m.policy != DeadLetter || t.Retracing() {
 			return m.scan(t, in, p, emit, reject)
 		}
-		letters[p] = engine.NewBuffers(m.letter, 1)[0] // without those of a try that was cancelled
+		letters.Reset(p) // an earlier try may have been cancelled
 		return m.scan(t, in, p, emit, func(from engine.Trace, failed raw.Ref, reason string) {
 			reject(from, failed, reason)
-			letter := letters[p].Add()
+			letter := letters.Add(t, p, raw.Ref{})
 			in.Type.Move(letter, failed)
 			*raw.At[string](m.reason.In(letter)) = reason
 		})
@@ -88,9 +88,7 @@ func (m *tryMap) Build(b *graph.Batch) (*engine.Data, error) {
 		return engine.Retraceable(engine.Exhaustive(good), in.IsRetraceable()), nil
 	}
 	good = engine.Cache(m.Op, engine.Retraceable(good, in.IsRetraceable())) // one pass gives both streams
-	b.Asides = append(b.Asides, engine.Summary(good, m.letter, func(t *engine.Task, p int, emit engine.Emit) error {
-		return letters[p].Scan(t, emit)
-	}))
+	b.Asides = append(b.Asides, letters.Data(good.Prepare))
 	return good, nil
 }
 

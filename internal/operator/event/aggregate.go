@@ -155,26 +155,26 @@ func (w *windower) judge(in *engine.Data) (_ *engine.Data, stragglers []*engine.
 	a, before, value := w.aggregation, w.before(), in.Type.Field("Value")
 	isOver := func(at int64) bool { return a.lastEnd(at)+a.allowed <= before }
 	if w.stragglers.From == nil {
-		late := w.expectLate(0, in.Homes())
-		return sift(in, 0, before, func(p int, at int64, record raw.Ref) bool {
+		late := w.expectLate(0, in, nil)
+		return sift(in, 0, before, func(t *engine.Task, p int, at int64, record raw.Ref) bool {
 			tooLate := a.sessions || isOver(at)
 			if tooLate {
-				late.add(p, value.In(record))
+				late.add(t, p, raw.Ref{}, value.In(record))
 			}
 			return tooLate
 		}), nil
 	}
-	w.expectLate(0, w.Env.Spread(w.Env.Parts()))
-	found := engine.NewBuffers(in.Type, len(in.Homes()))
+	found := engine.NewAside(in.Type, in)
 	// The first input is read to its end before this one is prepared.
-	second := engine.Source(w.Env, in.Type, in.Homes(), func(t *engine.Task, p int, emit engine.Emit) error { return found[p].Scan(t, emit) })
-	return sift(in, 0, before, func(p int, at int64, record raw.Ref) bool {
+	second := engine.PartitionByKey(w.Op, w.key, w.stragglers.Through(w.Op, found.Data(in.Prepare)), w.IsRead(1))
+	w.expectLate(0, second, w.key)
+	return sift(in, 0, before, func(t *engine.Task, p int, at int64, record raw.Ref) bool {
 		straggles := isOver(at)
 		if straggles {
-			in.Type.Move(found[p].Add(), record)
+			in.Type.Move(found.Add(t, p, raw.Ref{}), record)
 		}
 		return straggles
-	}), []*engine.Data{engine.PartitionByKey(w.Op, w.key, w.stragglers.Through(w.Op, second), false)}
+	}), []*engine.Data{second}
 }
 
 // Complete keeps the watermark only where it is needed, so that other windows add nothing to a checkpoint.

@@ -66,12 +66,12 @@ type assigner struct {
 
 func (a *assigner) Build(b *graph.Batch) (*engine.Data, error) {
 	in, timed := b.Inputs[0], a.loop.Apply(a.Op, b.Inputs[0])
-	late, rejected := engine.NewBuffers(in.Type, len(in.Homes())), engine.NewBuffers(in.Type, len(in.Homes()))
+	late, rejected := engine.NewAside(in.Type, in), engine.NewAside(in.Type, in)
 	a.clock.begin(b, in.Homes())
 	accepted := engine.Narrow(in, a.Type, func(t *engine.Task, p int, emit engine.Emit) error {
 		t.Origin = engine.Origin{} // not every source sets it
 		return timed.Scan(t, p, func(chunk raw.Slice) error {
-			chunk = a.sift(t, p, chunk, &late[p], &rejected[p])
+			chunk = a.sift(t, p, chunk, late, rejected)
 			if !t.Retracing() {
 				a.clock.observe(p, t.Origin, a.Type.Column(chunk, 0))
 			}
@@ -90,16 +90,12 @@ func (a *assigner) Build(b *graph.Batch) (*engine.Data, error) {
 		b.Always(accepted.Prepare)
 		b.Always(a.clock.advance)
 	}
-	for _, aside := range [][]engine.Buffer{late, rejected} {
-		b.Asides = append(b.Asides, engine.Summary(accepted, in.Type, func(t *engine.Task, p int, emit engine.Emit) error {
-			return aside[p].Scan(t, emit)
-		}))
-	}
+	b.Asides = append(b.Asides, late.Data(accepted.Prepare), rejected.Data(accepted.Prepare))
 	return accepted, nil
 }
 
 // sift takes the records that are late or rejected out of a chunk of partition p, which is the loop's own.
-func (a *assigner) sift(t *engine.Task, p int, chunk raw.Slice, late, rejected *engine.Buffer) raw.Slice {
+func (a *assigner) sift(t *engine.Task, p int, chunk raw.Slice, late, rejected *engine.Aside) raw.Slice {
 	from, to, seen := a.clock.marks.before, a.clock.ceiling, &a.clock.seen[p]
 	if a.passLate {
 		from = watermark.Never
@@ -108,9 +104,9 @@ func (a *assigner) sift(t *engine.Task, p int, chunk raw.Slice, late, rejected *
 		seen = &sighting{}
 	}
 	records, kept := a.Type.Column(chunk, 0), 0
-	setAside := func(port int, to *engine.Buffer, r raw.Ref) {
+	setAside := func(port int, to *engine.Aside, r raw.Ref) {
 		if a.IsRead(port) && !t.Retracing() {
-			a.value.Move(to.Add(), a.value.In(r))
+			a.value.Move(to.Add(t, p, raw.Ref{}), a.value.In(r))
 		}
 	}
 	var removed []int

@@ -116,7 +116,7 @@ func (f *flow) closedOnly(input int, d *engine.Data, timeAt uintptr) *engine.Dat
 	if m == nil || !f.feedsWindow {
 		return d
 	}
-	return sift(d, timeAt, watermark.Forever, func(_ int, at int64, _ raw.Ref) bool { return at >= m.after })
+	return sift(d, timeAt, watermark.Forever, func(_ *engine.Task, _ int, at int64, _ raw.Ref) bool { return at >= m.after })
 }
 
 // upstream calls visit for each stream before f.

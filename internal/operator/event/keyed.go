@@ -85,10 +85,10 @@ func (k *keyed) Build(b *graph.Batch) (*engine.Data, error) {
 		if k.tolerance == nil {
 			continue
 		}
-		late, valueAt := k.expectLate(input, in.Homes()), timed.Offset+timed.Field("Value").Offset
+		late, valueAt := k.expectLate(input, in, nil), timed.Offset+timed.Field("Value").Offset
 		if before := k.before(); k.tolerance[input] != takesAll && before != watermark.Never {
-			b.Inputs[input] = sift(b.Inputs[input], timed.Offset, before-k.tolerance[input], func(p int, _ int64, pair raw.Ref) bool {
-				late.add(p, pair.Add(valueAt))
+			b.Inputs[input] = sift(b.Inputs[input], timed.Offset, before-k.tolerance[input], func(t *engine.Task, p int, _ int64, pair raw.Ref) bool {
+				late.add(t, p, raw.Ref{}, pair.Add(valueAt))
 				return true
 			})
 		}

@@ -1,12 +1,12 @@
 package event
 
 import (
-	"context"
 	"slices"
 	"time"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/raw"
+	"github.com/millrace/millrace/internal/engine/table"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/operator"
 )
@@ -32,13 +32,13 @@ func Late(in, of *graph.Vertex) *graph.Vertex {
 
 // sift returns d without the records for which drop is true. It asks only about those whose time, at
 // timeAt in each, is below a limit.
-func sift(d *engine.Data, timeAt uintptr, below int64, drop func(p int, at int64, record raw.Ref) bool) *engine.Data {
+func sift(d *engine.Data, timeAt uintptr, below int64, drop func(t *engine.Task, p int, at int64, record raw.Ref) bool) *engine.Data {
 	return engine.Narrow(d, d.Type, func(t *engine.Task, p int, emit engine.Emit) error {
 		return d.Scan(t, p, func(chunk raw.Slice) error {
 			times, from := d.Type.Column(chunk, timeAt), 0
 			for i := range chunk.Len {
 				at := *raw.At[int64](times.At(i))
-				if at >= below || !drop(p, at, d.Type.At(chunk, i)) {
+				if at >= below || !drop(t, p, at, d.Type.At(chunk, i)) {
 					continue
 				}
 				if err := engine.EmitAll(t, d.Type, d.Type.Cut(chunk, from, i), emit); err != nil {
@@ -57,25 +57,26 @@ func sift(d *engine.Data, timeAt uintptr, below int64, drop func(p int, at int64
 // lateRecords is the records of one input that were too late for an operator in one batch.
 type lateRecords struct {
 	value  *raw.Type
-	homes  []int
-	counts []int64         // by partition
-	kept   []engine.Buffer // likewise; nil if nobody reads them
+	counts []int64       // by partition
+	kept   *engine.Aside // nil if nobody reads them
 }
 
-// expectLate returns the place for the late records of an input, which are found in partitions at homes.
-func (k *keyed) expectLate(input int, homes []int) *lateRecords {
-	l := &lateRecords{value: k.Inputs[input].From.Type.Field("Value").Type, homes: homes, counts: make([]int64, len(homes))}
+// expectLate returns the place for the late records of an input, which are found in the partitions of in. With
+// a key they are found as the operator settles, and otherwise as in is scanned.
+func (k *keyed) expectLate(input int, in *engine.Data, key *table.Key) *lateRecords {
+	l := &lateRecords{value: k.Inputs[input].From.Type.Field("Value").Type, counts: make([]int64, len(in.Homes()))}
 	if k.IsRead(1 + input) {
-		l.kept = engine.NewBuffers(l.value, len(homes))
+		l.kept = engine.NewKeyedAside(l.value, in, key)
 	}
 	k.late = append(k.late, l)
 	return l
 }
 
-func (l *lateRecords) add(p int, value raw.Ref) {
+// add takes a record as [engine.Aside.Add] does.
+func (l *lateRecords) add(t *engine.Task, p int, key, value raw.Ref) {
 	l.counts[p]++
 	if l.kept != nil {
-		l.value.Move(l.kept[p].Add(), value)
+		l.value.Move(l.kept.Add(t, p, key), value)
 	}
 }
 
@@ -84,11 +85,7 @@ func (l *lateRecords) data(results *engine.Data) *engine.Data {
 	if l.kept == nil {
 		return nil
 	}
-	return engine.Stage(results.Env(), l.value, l.homes, func(ctx context.Context, parts []engine.Buffer) error {
-		err := results.Prepare(ctx)
-		copy(parts, l.kept)
-		return err
-	})
+	return l.kept.Data(results.Prepare)
 }
 
 // countLate counts the late records of a batch that is complete, and logs them at most once a minute.

@@ -161,7 +161,7 @@ func (w *windowPart) placeStragglers() {
 	for _, s := range w.stragglers {
 		from, to := overlapping(w.held.Items(s.key), s.at, s.at+w.gap)
 		if from == to {
-			w.owner.late[0].add(w.index, s.timed.Data.Add(w.straggling.value.Offset-w.straggling.timed.Offset))
+			w.owner.late[0].add(nil, w.index, w.held.Key(s.key), s.timed.Data.Add(w.straggling.value.Offset-w.straggling.timed.Offset))
 			continue
 		}
 		pane := w.held.Add(s.key, s.at)

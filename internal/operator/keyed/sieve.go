@@ -21,7 +21,7 @@ type sieve struct {
 
 // newSieves returns a sieve for each partition of pairs, or nil if the operator sets nothing aside.
 func (u *updater) newSieves(pairs *engine.Data) (all []sieve) {
-	rejects := u.Op.Rejecting(pairs)
+	rejects := u.Op.RejectingByKey(pairs, u.key)
 	if rejects == nil {
 		return nil
 	}

@@ -109,7 +109,12 @@ func (a *asker) Build(b *graph.Batch) (*engine.Data, error) {
 			if err != nil {
 				return err
 			}
-			return a.judge(in.Type.Column(records, 0), answers[p], rejects.Begin(t, p))
+			reject, left := rejects.Begin(t, p), answers[p]
+			return in.Scan(t, p, func(chunk raw.Slice) error {
+				own := a.answer.Cut(left, 0, chunk.Len)
+				left = a.answer.Cut(left, chunk.Len, left.Len)
+				return a.judge(in.Type.Column(chunk, 0), own, reject)
+			})
 		})
 	})
 	b.Always(answered.Prepare)

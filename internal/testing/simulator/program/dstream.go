@@ -23,6 +23,10 @@ var streamOperators = []operator{
 	{"Union", 0, func(b *builder, s *rows) *rows { return s.Union(b.other().rows) }},
 	{"Queue", timeless, queue},
 	{"TryMap", 0, tryMap},
+	{"DeadLetters", 0, func(_ *builder, s *rows) *rows {
+		good := dstream.Map(s, picky)
+		return good.Union(dstream.Map(dstream.DeadLetters(s, good), lettered))
+	}},
 
 	{"Count", timeless, func(_ *builder, s *rows) *rows { return dstream.Map(s.Count(), total) }},
 	{"Reduce", 0, func(b *builder, s *rows) *rows { return s.Reduce(onRows(b.merge())) }},

@@ -78,6 +78,16 @@ func keep(r Row) bool        { return r.Value.N%4 != 0 }
 func scramble(v Value) Value { return next(v, Value{T: v.T}) }
 func scrambled(r Row) Row    { return dstream.KV(r.Key, scramble(r.Value)) }
 
+// picky panics on the rows that keep drops, and lettered gives them back.
+func picky(r Row) Row {
+	if !keep(r) {
+		panic("unwanted")
+	}
+	return scrambled(r)
+}
+
+func lettered(l dstream.Letter[Row]) Row { return l.Record }
+
 // spread and spreadRow give up to two records for one.
 func spread(v Value) []Value { return []Value{v, scramble(v)}[:v.N%3] }
 func spreadRow(r Row) []Row  { return appendSpread(nil, r) }
