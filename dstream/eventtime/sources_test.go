@@ -16,10 +16,17 @@ func TestSourceThatIsBehindAnotherLosesNothing(t *testing.T) {
 		groups := dstream.GroupByKey(dstream.Map(s, func(c click) dstream.Pair[string, click] { return dstream.KV(c.User, c) }))
 		return dstream.FlatMap(groups, func(group dstream.Pair[string, []click]) []click { return group.Value })
 	}
+	stateful := func(s *clicks) *clicks {
+		keyed := dstream.Map(s, func(c click) dstream.Pair[int, click] { return dstream.KV(int(c.time().Unix()), c) })
+		out, _ := dstream.MapWithState(keyed, func(_ int, c click, _ *dstream.State[int]) (click, bool) { return c, true })
+		return out
+	}
 	ahead, behind := [][]click{ann(100, 110), ann(120), ann(130)}, [][]click{nil, ann(1, 11), ann(21)}
 	for name, join := range map[string]func(a, b *clicks) *clicks{
 		"a union":                   func(a, b *clicks) *clicks { return a.Union(b) },
 		"a union, then Repartition": func(a, b *clicks) *clicks { return a.Union(b).Repartition(3) },
+		"a union, then state":       func(a, b *clicks) *clicks { return stateful(a.Union(b)) },
+		"a union, then state twice": func(a, b *clicks) *clicks { return stateful(stateful(a.Union(b))) },
 		"one shuffled":              func(a, b *clicks) *clicks { return shuffled(a).Union(b) },
 		"each shuffled":             func(a, b *clicks) *clicks { return shuffled(a).Union(shuffled(b)) },
 	} {

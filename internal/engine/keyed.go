@@ -60,6 +60,7 @@ func (k Keyed) Results() *Data {
 			return err
 		}
 		return env.Each(ctx, k.Op, homes, func(t *Task, p int) error {
+			parts[p].from(Origin{})
 			return settle(p, &Emitter{buffer: &parts[p], task: t, op: k.Op, ranked: order.on && len(homes) > 1})
 		})
 	})
@@ -69,6 +70,7 @@ func (k Keyed) Results() *Data {
 			if err := stored.scan(t, p, emit); err != nil {
 				return err
 			}
+			t.Origin = Origin{}
 			results := NewEmitter(t, k.Op, k.Type, emit)
 			results.ranked = order.on && len(homes) > 1
 			return settle(p, results)
@@ -95,6 +97,7 @@ func (k Keyed) take(ctx context.Context, ranked bool, parts []Buffer) error {
 			reject := k.rejects[input].Begin(t, p)
 			return in.scan(t, p, func(chunk raw.Slice) error {
 				t.Enter(k.Op)
+				parts[p].from(t.Origin)
 				k.takeChunk(p, input, chunk, out, reject)
 				if ranked {
 					parts[p].stamp(rank{Step: steps + t.rank.Step, Major: t.rank.Major, Minor: t.rank.Minor})

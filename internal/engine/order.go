@@ -104,7 +104,7 @@ func InOrder(op *Op, d *Data) *Data {
 	if d.mixed == nil || d.env.Parts() == 1 {
 		return Summary(d, d.Type, d.scan)
 	}
-	return route(op, d, []int{0}, Cargo{Type: d.Type}, &ranking{}, func(raw.Ref) int { return 0 })
+	return route(op, withoutOrigin(d), []int{0}, Cargo{Type: d.Type}, &ranking{}, func(raw.Ref) int { return 0 })
 }
 
 // rankedRecord is a record of one of several lists.
@@ -133,7 +133,10 @@ func mergeByRank(typ *raw.Type, buffers []*Buffer) *Buffer {
 	for i, b := range buffers {
 		ranks[i], records[i] = b.ranks, b.Slice()
 	}
-	return arrange(typ, records, interleave(ranks))
+	order := interleave(ranks)
+	merged := arrange(typ, records, order)
+	_ = merged.setOrigins(originsInOrder(buffers, order)) // it fails only for runs of another length
+	return merged
 }
 
 // sortByRank returns the records of b in the order of their ranks. Equal ones keep theirs.

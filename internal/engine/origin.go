@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/millrace/millrace/internal/engine/raw"
 )
@@ -27,7 +28,40 @@ func FromStream(d *Data, stream string) *Data {
 	return out
 }
 
-// originRun is the origin of so many consecutive records, on their way to another node.
+// from says that the records which are added next have an origin.
+func (b *Buffer) from(origin Origin) {
+	if origin != b.origin {
+		b.grow(origin, 1)
+	}
+}
+
+// originsInOrder returns the origins that the records of buffers have once they are put in an order, or nil if none has one.
+func originsInOrder(buffers []*Buffer, order []rankedRecord) (merged []originRun) {
+	runs := make([][]originRun, len(buffers))
+	for i, b := range buffers {
+		runs[i] = b.origins()
+	}
+	if !slices.ContainsFunc(runs, func(own []originRun) bool { return own != nil }) {
+		return nil
+	}
+	for _, r := range order { // it takes each buffer's records in turn
+		var origin Origin
+		if runs[r.list] != nil {
+			for runs[r.list][0].Records == 0 {
+				runs[r.list] = runs[r.list][1:]
+			}
+			origin = runs[r.list][0].Origin
+			runs[r.list][0].Records--
+		}
+		if len(merged) == 0 || merged[len(merged)-1].Origin != origin {
+			merged = append(merged, originRun{Origin: origin})
+		}
+		merged[len(merged)-1].Records++
+	}
+	return merged
+}
+
+// originRun is the origin of so many consecutive records.
 type originRun struct {
 	Origin  Origin
 	Records int

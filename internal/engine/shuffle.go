@@ -44,14 +44,19 @@ func shuffle(op *Op, d *Data, homes []int, begin dealer) *Data {
 }
 
 // route moves each record of d to the partition that target gives. Where d carries ranks, it merges by
-// them. The records get ranks of their own if order asks for that.
+// them. The records keep their origins, and get ranks of their own if order asks for that.
 func route(op *Op, d *Data, homes []int, cargo Cargo, order *ranking, target func(record raw.Ref) int) *Data {
 	typ := d.Type
 	return Stage(d.env, typ, homes, func(ctx context.Context, parts []Buffer) error {
 		numbers, seen := order.begin(), make([][]rank, len(d.homes))
 		cells, err := deal(ctx, op, d, len(homes), func(t *Task, from int, to []Buffer) func(raw.Slice) {
 			ranked, next := d.ranked(from) != nil, rank{Major: int64(from)}
+			var origin Origin
 			return func(chunk raw.Slice) {
+				for i := 0; t.Origin != origin && i < len(to); i++ {
+					to[i].from(t.Origin)
+				}
+				origin = t.Origin
 				for i := range chunk.Len {
 					record := chunk.Data.Index(i, typ.Size)
 					cell := &to[target(record)]
@@ -111,23 +116,32 @@ func PartitionByKey(op *Op, key *table.Key, d *Data, inOrder bool) *Data {
 	return partitionByKey(op, key, d, d.env.Parts(), inOrder)
 }
 
+// PartitionWithOrigins is PartitionByKey in order, but the pairs keep their origins.
+func PartitionWithOrigins(op *Op, key *table.Key, d *Data) *Data {
+	return routeByKey(op, key, d, d.env.Parts(), true)
+}
+
 func partitionByKey(op *Op, key *table.Key, d *Data, n int, inOrder bool) *Data {
 	if d.keyed && len(d.homes) == n {
 		return d
 	}
+	return routeByKey(op, key, withoutOrigin(d), n, inOrder)
+}
+
+func routeByKey(op *Op, key *table.Key, d *Data, n int, inOrder bool) *Data {
 	if inOrder {
 		d.wantOrder()
 	}
 	order := &ranking{inputs: []*Data{d}}
 	if n == 1 {
-		return withoutOrigin(coalesce(d, 1)).markKeyed(order)
+		joined := coalesce(d, 1)
+		return Narrow(joined, d.Type, joined.scan).markKeyed(order)
 	}
 	target := func(pair raw.Ref) int { return key.Partition(pair, n) }
 	return route(op, d, d.env.Spread(n), Cargo{Type: d.Type, Key: key}, order, target).markKeyed(order)
 }
 
-// withoutOrigin hides where d's records came from, as a shuffle does. If a stage of one partition kept
-// that, a watermark behind it would depend on the number of workers.
+// withoutOrigin hides where d's records came from, for an operator whose results are made of several records.
 func withoutOrigin(d *Data) *Data {
 	return Narrow(d, d.Type, func(t *Task, p int, emit Emit) error {
 		return d.scan(t, p, func(chunk raw.Slice) error {

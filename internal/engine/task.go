@@ -48,7 +48,7 @@ func (op *Op) Panicked(value any) error {
 	return &OpError{op, fault.Recovered(op.String(), value)}
 }
 
-// Origin is the source partition that records came from. It is zero after a shuffle by key.
+// Origin is the source partition that records came from. A shuffle by key makes it zero, unless it is [PartitionWithOrigins].
 type Origin struct{ Stream, Partition string }
 
 // Task is the computation of one partition, on one goroutine.

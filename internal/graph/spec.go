@@ -82,7 +82,10 @@ type Edge struct {
 	// Consulted says that the operator only looks things up in From, whose sources therefore have no
 	// say in a later watermark.
 	Consulted bool
+	// OneToOne says that each result of a record belongs to that record's source. Mode must be ByKeyInOrder.
+	OneToOne bool
 
+	traced bool   // its records keep their origins in the shuffle
 	stream string // if set, the only source of its records, which must stay known when they meet others
 }
 
@@ -118,6 +121,9 @@ func (e Edge) Deliver(op *engine.Op, d *engine.Data) *engine.Data {
 	}
 	switch e.Mode {
 	case ByKey, ByKeyInOrder:
+		if e.traced {
+			return engine.PartitionWithOrigins(op, e.Key, d)
+		}
 		return engine.PartitionByKey(op, e.Key, d, e.Mode == ByKeyInOrder)
 	case Gather:
 		return engine.ToLeader(op, d)

@@ -35,6 +35,7 @@ func (g *Graph) traceSources() {
 		meet := len(v.Inputs) > 1 && len(v.Origins()) > 1
 		for i, edge := range v.Inputs {
 			traced[edge.From] = true
+			v.Inputs[i].traced = edge.OneToOne && len(v.Origins()) > 1
 			if !meet || edge.Mode != Forward {
 				continue
 			}

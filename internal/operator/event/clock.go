@@ -116,12 +116,21 @@ func (c *clock) count(b graph.Moment) {
 	log := c.Logger.With("stream", c.Op.Name)
 	c.warned = b.Time
 	if late > 0 {
-		log.Warn("records are behind the watermark; see eventtime.WithLateness", "records", late, "watermark", markTime(c.before.Mark))
+		log.Warn("records are behind the watermark; "+c.remedy(), "records", late, "watermark", markTime(c.before.Mark))
 	}
 	if rejected > 0 {
 		log.Warn("rejected records whose event time is unset or too far ahead; see eventtime.WithMaxAhead",
 			"records", rejected, "limit", time.Duration(c.policy.Leap))
 	}
+}
+
+// remedy says what to do about late records.
+func (c *clock) remedy() string {
+	isUnknown := func(part watermark.Partition) bool { return part.Origin == engine.Origin{} }
+	if len(c.sources) > 1 && slices.ContainsFunc(c.before.Partitions, isUnknown) {
+		return "several sources share it, as an operator before Assign has merged their records; call Assign before that operator"
+	}
+	return "see eventtime.WithLateness"
 }
 
 func (c *clock) step(now graph.Moment, open []messages.PartitionStatus, runs []watermark.Run) {

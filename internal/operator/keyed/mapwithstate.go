@@ -47,6 +47,7 @@ func (m Mapper) Add(in *graph.Vertex) (*graph.Vertex, *Handle) {
 		}
 	}
 	spec.Type, spec.Tolerance.Able = m.Result, true
+	spec.Inputs[0].OneToOne = true
 	spec.Tables[0].Timing = fmt.Sprint("timeout ", timeout)
 	collections := collection.Declare(&spec, m.Key, m.Collections)
 	spec.New = func(ctx context.Context, c *graph.Context) (graph.Operator, error) {
