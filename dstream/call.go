@@ -47,7 +47,8 @@ func Call[T, U any](s *DStream[T], f func(ctx context.Context, record T) (U, err
 // that ignores the keys it has seen therefore takes each row once. It has letters, digits and hyphens only.
 //
 // An error is tried again, while the batch waits and input is held back. One that is [Permanent] ends the job,
-// and the row comes again at the restart; to give a row up, return nil. f must return soon after ctx ends.
+// and the row comes again at the restart; to give a row up, return nil or see [Output.OnError].
+// f must return soon after ctx ends.
 func (s *DStream[T]) Deliver(f func(ctx context.Context, key string, row T) error, options ...CallOption) *Output {
 	return &Output{service.Deliver(vertex(s), senderOf(f), f, service.DeliverSettings(options))}
 }

@@ -17,8 +17,10 @@ import (
 //
 // A reducer or a reducing window first merges each record with a copy of itself, which calls its function about twice as often, and
 // sets aside those on which that panics. A panic that takes two different values still ends the job.
-// [UpdateStateByKey] is called again without the values that make it panic. Start refuses a policy for a source, and
-// for an operator that takes records in bulk, such as [MapPartitions] or [Transform].
+// [UpdateStateByKey] is called again without the values that make it panic. [MapPartitions] is called again
+// with parts of a partition on which it has panicked, and then without the records that make it panic alone.
+// [Transform] takes only [Skip], and hands it on to the functions on single records or partitions in its RDDs.
+// Start refuses a policy for a source.
 func (s *DStream[T]) OnError(policy ErrorPolicy) *DStream[T] {
 	vertex(s).OnError(graph.Policy(policy))
 	return s
@@ -56,6 +58,10 @@ type RowChecker[T any] interface {
 
 // OnError says what an output does with a row that its sink, which must be a [RowChecker], refuses. It returns o.
 // By default the job ends, with an error that names the row. For [DeadLetter], call [TryWriteTo] instead.
+//
+// The other outputs take [Skip]. [DStream.Deliver] then gives up a row after a panic or a [Permanent] error.
+// After a panic, [DStream.ForeachPartition] gets the partition again in parts, so it may see a record several times.
+// [DStream.ForeachRDD] hands the policy on as [Transform] does.
 func (o *Output) OnError(policy ErrorPolicy) *Output {
 	o.vertex.OnError(graph.Policy(policy))
 	return o

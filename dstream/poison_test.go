@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"log/slog"
 	"math"
 	"os"
@@ -225,10 +224,8 @@ func TestStatefulOperatorsGoOnAfterAPoisonRecord(t *testing.T) {
 func TestPoliciesThatCannotHoldAreRefused(t *testing.T) {
 	type numbers = *dstream.DStream[int]
 	for want, build := range map[string]func(numbers){
-		"a source takes no policy": func(s numbers) { s.OnError(dstream.Skip).Print(0) },
-		"as it takes them in bulk": func(s numbers) {
-			dstream.MapPartitions(s, func(all iter.Seq[int]) iter.Seq[int] { return all }).OnError(dstream.Skip).Print(0)
-		},
+		"a source takes no policy":             func(s numbers) { s.OnError(dstream.Skip).Print(0) },
+		"it has no dead letters":               func(s numbers) { s.Print(0).OnError(dstream.DeadLetter) },
 		"reach no output":                      func(s numbers) { dstream.Map(s, refuse2500).OnError(dstream.DeadLetter).Print(0) },
 		"which it does not read":               func(s numbers) { dstream.DeadLetters(s, dstream.Map(s.Count(), refuse2500)).Print(0) },
 		"a sink that is a RowChecker":          func(s numbers) { s.WriteTo(&keptRows[int]{}).OnError(dstream.Skip) },

@@ -11,10 +11,18 @@ import (
 //
 // [Latest] and [Fold] go on without the record, though what Fold's function has changed in place in an existing row
 // stays changed. [Map] and [Table.Filter] have no row for the key, until its row changes to one that they can take.
-// Start refuses a policy for [Aggregate], [TopN] and the joins on a foreign key; give it to a Map before them.
+// [Aggregate], [TopN] and the joins on a foreign key first try each row by itself, and leave out one on which a
+// function panics. In a join that row has no partner.
 func (t *Table[K, V]) OnError(policy dstream.ErrorPolicy) *Table[K, V] {
 	t.table.Operator().OnError(graph.Policy(policy))
 	return t
+}
+
+// OnError says what the value does with a record on which its function panics, and returns s. It takes
+// dstream.Skip. What the function has changed in place before the panic stays changed.
+func (s *Shared[S]) OnError(policy dstream.ErrorPolicy) *Shared[S] {
+	s.vertex.OnError(graph.Policy(policy))
+	return s
 }
 
 // DeadLetters gives a table that [Latest] or [Fold] has made of in the policy dstream.DeadLetter, and returns the

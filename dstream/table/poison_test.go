@@ -59,16 +59,29 @@ func TestMapHasNoRowWhereItsFunctionPanics(t *testing.T) {
 	assert.EqualValues(t, 3, p.Context().Stats().Rejected)
 }
 
-func TestTablesThatTakeRowsBackRefuseAPolicy(t *testing.T) {
-	type numbers = *table.Table[int, int]
-	second := func(_, n int) int { return n }
-	for _, build := range []func(numbers){
-		func(t numbers) { table.Aggregate(t, second, second, second).OnError(dstream.Skip).View() },
-		func(t numbers) { table.TopN(t, second, 1, second).OnError(dstream.Skip).View() },
-		func(t numbers) { table.JoinForeignKey(t, t, second).OnError(dstream.Skip).View() },
-	} {
-		p := streamtest.New(time.Second)
-		build(table.Latest(streamtest.Batches(p, []int{1}), lastDigit))
-		assert.ErrorContains(t, p.Run(1), "cannot set single records aside")
+func TestTablesThatTakeRowsBackLeavePoisonOut(t *testing.T) {
+	p := streamtest.New(time.Second, dstream.WithStorage(&memstore.Store{}), dstream.WithWorkers(2))
+	rows := table.Latest(streamtest.Batches(p, []int{1, 2}, []int{11}, []int{21}), lastDigit)
+	check := failOn(11)
+	group := func(_, _ int) int { return 0 }
+	sum := table.Aggregate(rows, group, func(a, n int) int { return a + check(n) }, func(a, n int) int { return a - check(n) }).OnError(dstream.Skip).View()
+	top := table.TopN(rows, group, 1, func(a, b int) int { return check(b) - check(a) }).OnError(dstream.Skip).View()
+	joined := table.JoinForeignKey(rows, rows, func(_, n int) int { return 2 + 0*check(n) }).OnError(dstream.Skip).View()
+	for _, want := range []struct{ sum, top, joined int }{{3, 2, 2}, {2, 2, 1}, {23, 21, 2}} {
+		require.NoError(t, p.Advance(1))
+		assert.Equal(t, map[int]int{0: want.sum}, maps.Collect(sum.All()))
+		assert.Equal(t, want.top, maps.Collect(top.All())[0][0].Value)
+		assert.Len(t, maps.Collect(joined.All()), want.joined)
 	}
+	require.NoError(t, p.Close())
+	assert.EqualValues(t, 3, p.Context().Stats().Rejected)
+}
+
+func TestBroadcastGoesOnWithoutAPoisonRecord(t *testing.T) {
+	p := streamtest.New(time.Second)
+	sum := table.Broadcast(streamtest.Batches(p, []int{1, 11, 2}), func(sum, n int) int { return sum + failOn(11)(n) }).OnError(dstream.Skip)
+	out := streamtest.Record(table.Attach(streamtest.Batches(p, []int{7}), sum))
+	require.NoError(t, p.Run(1))
+	assert.Equal(t, []dstream.Joined[int, int]{{Left: 7, Right: 3}}, out.Records())
+	assert.EqualValues(t, 1, p.Context().Stats().Rejected)
 }

@@ -13,12 +13,19 @@ import (
 // ForeachPartition calls f with each partition that is at home here, empty or not. If an error cuts
 // the records short, it cancels f's context, so that f does not commit half a partition.
 func ForeachPartition(ctx context.Context, op *Op, d *Data, f func(context.Context, Chunks) error) error {
-	return d.Each(ctx, op, func(t *Task, p int) error {
-		ctx, fail := context.WithCancelCause(t.Context)
-		defer fail(nil)
-		err := f(ctx, chunks(t, op, d, p, fail))
-		return cmp.Or(context.Cause(ctx), err)
-	})
+	d.env.bequeath(op)
+	if op.Tolerating() {
+		return foreachTolerating(ctx, op, d, f)
+	}
+	return d.Each(ctx, op, func(t *Task, p int) error { return feed(t, op, d, p, f) })
+}
+
+// feed calls f with partition p.
+func feed(t *Task, op *Op, d *Data, p int, f func(context.Context, Chunks) error) error {
+	ctx, fail := context.WithCancelCause(t.Context)
+	defer fail(nil)
+	err := f(ctx, chunks(t, op, d, p, fail))
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // Collect returns all records in order, in a new slice, on every node.

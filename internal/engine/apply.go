@@ -8,6 +8,7 @@ import (
 
 // Apply returns what the loop makes of each chunk of d.
 func (l Loop) Apply(op *Op, d *Data) *Data {
+	d.env.bequeath(op)
 	rejects := op.Rejecting(d)
 	out := Narrow(d, l.Type, func(t *Task, p int, emit Emit) error {
 		pass := &loopPass{Loop: l, op: op, in: d.Type, task: t, emit: emit, reject: rejects.Begin(t, p), inJob: d.env.inJob()}

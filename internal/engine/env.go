@@ -15,6 +15,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/engine/table"
@@ -43,6 +44,8 @@ type Env struct {
 	// Fetchers, if set, returns by partition the state that an operator has on disk under a key, or nil if none.
 	Fetchers func(op *Op, key *table.Key) [][]Fetcher
 	Room     *Room // likewise
+
+	legacy atomic.Pointer[legacy] // see Within
 
 	mu    sync.Mutex
 	round round

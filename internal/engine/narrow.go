@@ -67,6 +67,14 @@ func chunks(t *Task, op *Op, d *Data, p int, fail func(error)) Chunks {
 
 // Apply replaces each partition, empty or not, by what the loop makes of it.
 func (l PartitionLoop) Apply(op *Op, d *Data) *Data {
+	d.env.bequeath(op)
+	if op.Tolerating() {
+		return l.applyTolerating(op, d)
+	}
+	return l.applyPlainly(op, d)
+}
+
+func (l PartitionLoop) applyPlainly(op *Op, d *Data) *Data {
 	return Narrow(d, l.Type, func(t *Task, p int, emit Emit) error {
 		out := NewEmitter(t, op, l.Type, emit)
 		var origin Origin // of the results that out holds

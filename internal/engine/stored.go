@@ -83,16 +83,19 @@ func Cache(op *Op, d *Data) *Data {
 
 // fill computes the partitions of d that are at home here into parts.
 func fill(ctx context.Context, op *Op, d *Data, parts []Buffer) error {
-	return d.Each(ctx, op, func(t *Task, p int) error {
-		ranked := d.ranked(p) != nil
-		return d.scan(t, p, func(chunk raw.Slice) error {
-			t.Enter(op)
-			parts[p].Append(t.Origin, chunk)
-			if ranked {
-				parts[p].stamp(t.rank)
-			}
-			return nil
-		})
+	return d.Each(ctx, op, func(t *Task, p int) error { return d.scanInto(t, op, p, &parts[p]) })
+}
+
+// scanInto appends the records of partition p to a buffer, with their origins and ranks.
+func (d *Data) scanInto(t *Task, op *Op, p int, to *Buffer) error {
+	ranked := d.ranked(p) != nil
+	return d.scan(t, p, func(chunk raw.Slice) error {
+		t.Enter(op)
+		to.Append(t.Origin, chunk)
+		if ranked {
+			to.stamp(t.rank)
+		}
+		return nil
 	})
 }
 

@@ -26,13 +26,18 @@ type Tolerance struct {
 	// Able says that it can go on after such a record. Its stages must then heed engine.Op.Rejecting.
 	Able   bool
 	Policy Policy
-	Letter *raw.Type // of the records at LettersPort, if that has a stream
+	// SkipsOnly says that it has no dead letters to give.
+	SkipsOnly bool
+	Letter    *raw.Type // of the records at LettersPort, if that has a stream
 	// OwnPort, if not 0, is a port at which the operator itself puts out dead letters.
 	OwnPort int
 }
 
 // Tolerant is the tolerance of an operator that takes any policy. One that calls no function of the user's is so too.
 var Tolerant = Tolerance{Able: true}
+
+// Skipping is the tolerance of an operator that takes no policy but Skip.
+var Skipping = Tolerance{Able: true, SkipsOnly: true}
 
 // OnError sets the operator's policy.
 func (v *Vertex) OnError(policy Policy) {
@@ -63,11 +68,10 @@ func (v *Vertex) checkPolicy() error {
 		return nil
 	case !t.Able && v.Output:
 		return errors.New("it cannot set single records aside; use a sink that is a RowChecker, or check the records in a Map before it")
-	case !t.Able && len(v.Inputs) == 0:
-		return errors.New("a source takes no policy; give it to the operator that parses the records")
 	case !t.Able:
-		return errors.New("it cannot set single records aside, as it takes them in bulk, compares them or takes them back; " +
-			"check the records in a Map before it, and give that the policy")
+		return errors.New("a source takes no policy; give it to the operator that parses the records")
+	case t.Policy == DeadLetter && t.SkipsOnly:
+		return errors.New("it has no dead letters; use Skip, or check the records in a Map before it and read the dead letters of that")
 	case t.Policy == DeadLetter && v.Output && !delivered:
 		return errors.New("a sink's dead letters go to a second sink; give it one with TryWriteTo, TryWriteInTwoPhases or lake.TryWrite, or use Skip")
 	case t.Policy == DeadLetter && !delivered:

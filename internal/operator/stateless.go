@@ -42,7 +42,7 @@ func Narrow(in *graph.Vertex, kind string, loop engine.Loop, f any) *graph.Verte
 
 // MapPartitions adds an operator that gives each partition to the user's function f.
 func MapPartitions(in *graph.Vertex, loop engine.PartitionLoop, f any) *graph.Vertex {
-	return derive(in, graph.Spec{Kind: "MapPartitions", Type: loop.Type}, loop.Apply, f)
+	return derive(in, graph.Spec{Kind: "MapPartitions", Type: loop.Type, Tolerance: graph.Tolerant}, loop.Apply, f)
 }
 
 // Glom turns each partition into one slice.
@@ -114,10 +114,11 @@ func Union(all []*graph.Vertex) *graph.Vertex {
 
 // Transform adds an operator whose batches are what build returns, by calling the user's function f.
 func Transform(kind string, typ *raw.Type, build func([]*engine.Data, time.Time) *engine.Data, f any, parents ...*graph.Vertex) *graph.Vertex {
-	spec := graph.Spec{Kind: kind, Type: typ, Inputs: graph.Reading(parents...)}
+	spec := graph.Spec{Kind: kind, Type: typ, Inputs: graph.Reading(parents...), Tolerance: graph.Skipping}
 	spec.RefuseNil(f)
 	return Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
-		d := build(b.Inputs, b.At())
+		var d *engine.Data
+		c.Env.Within(c.Op, func() { d = build(b.Inputs, b.At()) })
 		if d == nil {
 			return nil, errors.New("its function returned nil; for no records return rdd.FromSlice of an empty slice")
 		}

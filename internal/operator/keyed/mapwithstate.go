@@ -98,7 +98,7 @@ func (m *mapper) Build(b *graph.Batch) (*engine.Data, error) {
 	// A key's next record may be in the backlog.
 	sweeps := b.On(m.sweep) && !b.Backlog
 	return m.run(b, engine.Keyed{
-		Type: m.user.Result, Inputs: b.Inputs,
+		Type: m.user.Result, Inputs: b.Inputs, Holding: true,
 		Take: func(p, _ int, chunk raw.Slice, out *engine.Emitter) { at(p).take(chunk, out) },
 		Settle: func(p int, out *engine.Emitter) {
 			m.parts[p].scope.Begin(&b.Moment)
@@ -164,8 +164,22 @@ func (v *visit) expire(out *engine.Emitter) {
 		*v.call = Call{Exists: true, TimingOut: true, Time: v.call.Time, Scope: own.scope}
 		v.held.Move(v.held.In(v.current), own.Value(i))
 		out.About(own.Key(i))
-		v.apply(own.Key(i), none, out)
+		v.timeOut(own.Key(i), none, out)
 		own.remove(i)
+	}
+}
+
+// timeOut makes the last call for a key. Under a policy, a panic gives a dead letter with the key and no value.
+func (v *visit) timeOut(key, none raw.Ref, out *engine.Emitter) {
+	if !v.Op.Tolerating() {
+		v.apply(key, none, out)
+		return
+	}
+	reason, panicked := out.Try(func() { v.apply(key, none, out) })
+	if panicked {
+		pair := v.pair.New()
+		v.key.Move(pair, key)
+		out.SetAside(0, pair, "timeout of key "+engine.Quote(v.key.Any(key)), reason)
 	}
 }
 

@@ -20,7 +20,7 @@ var onlyKey = table.KeyFor[int]()
 func Broadcast(in *graph.Vertex, value *raw.Type, add func(value, record raw.Ref), f any) *graph.Vertex {
 	spec := graph.Spec{
 		Kind: "Broadcast", Type: value, Ordered: true, Inputs: []graph.Edge{{From: in, Through: engine.InOrder, Mode: graph.Broadcast}},
-		Tables: []state.Spec{{Name: valueTable, Shape: state.SharedShape, Key: onlyKey, Value: value}},
+		Tables: []state.Spec{{Name: valueTable, Shape: state.SharedShape, Key: onlyKey, Value: value}}, Tolerance: graph.Skipping,
 	}
 	spec.RefuseNil(f)
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
@@ -50,13 +50,18 @@ func (o *broadcaster) Build(b *graph.Batch) (*engine.Data, error) {
 	for node := range everyNode {
 		everyNode[node] = node
 	}
+	rejects := o.Op.Rejecting(in)
 	updated := engine.After(engine.FromSlice(o.Env, o.Type, raw.Slice{}), func(ctx context.Context) error {
 		records, err := engine.CollectHere(ctx, o.Op, in)
 		if err != nil || records.Len == 0 {
 			return err
 		}
-		return o.Env.Each(ctx, o.Op, everyNode, func(*engine.Task, int) error {
-			o.fold(in.Type.Column(records, 0))
+		return o.Env.Each(ctx, o.Op, everyNode, func(t *engine.Task, node int) error {
+			reject := rejects.Begin(t, 0)
+			if reject != nil && node > 0 { // the leader counts for all
+				reject = func(engine.Trace, raw.Ref, string) {}
+			}
+			o.fold(in.Type.Column(records, 0), engine.NewEmitter(t, o.Op, o.Type, nil), reject)
 			return nil
 		})
 	})
@@ -64,12 +69,19 @@ func (o *broadcaster) Build(b *graph.Batch) (*engine.Data, error) {
 	return updated, nil
 }
 
-// fold works on a copy, since records of earlier batches may still refer to the value.
-func (o *broadcaster) fold(records raw.Column) {
+// fold works on a copy, since records of earlier batches may still refer to the value. reject is nil without a policy.
+func (o *broadcaster) fold(records raw.Column, out *engine.Emitter, reject engine.Reject) {
 	value := o.current()
 	clone.Mutable(o.Type).One(value)
 	for i := range records.Len {
-		o.add(value, records.At(i))
+		if reject == nil {
+			o.add(value, records.At(i))
+			continue
+		}
+		reason, panicked := out.Try(func() { o.add(value, records.At(i)) })
+		if panicked {
+			reject.SetAside(records.At(i), reason)
+		}
 	}
 	clone.Value(o.Type).One(value)
 	i, _ := o.stored.Insert(raw.RefOf(new(int)))

@@ -24,6 +24,7 @@ func JoinForeignKey(kind string, left, right *Table, by Grouping, joined *raw.Ty
 		Sends:  []engine.Cargo{{Type: plan.reference.Type, Key: by.Key}, {Type: plan.assignment.Type, Key: left.key}},
 	}
 	spec.RefuseNil(by.F)
+	spec.Tolerance = graph.Skipping
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		return &partners{keeper: newKeeper(c, s, right.row.value), referring: plan}, nil
 	}
@@ -74,7 +75,8 @@ func (j *partners) Build(b *graph.Batch) (*engine.Data, error) {
 	if err := j.begin(b, j.left, j.right); err != nil {
 		return nil, err
 	}
-	references := engine.PartitionByKey(j.Op, j.by.Key, engine.Rewrite(j.Op, b.Inputs[0], j.reference.Type, j.refer), false)
+	left := j.left.screen(j.Context, b.Inputs[0], j.by.try)
+	references := engine.PartitionByKey(j.Op, j.by.Key, engine.Rewrite(j.Op, left, j.reference.Type, j.refer), false)
 	assignments := engine.Keyed{
 		Op: j.Op, Key: j.by.Key, Type: j.assignment.Type, Inputs: []*engine.Data{references, b.Inputs[1]},
 		Before: b.Inputs[1].Prepare,

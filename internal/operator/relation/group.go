@@ -57,6 +57,7 @@ func (t *Table) Aggregate(by Keyer, total *raw.Type, add, remove func(total, row
 	entry := raw.StructOf(raw.Field{Name: "Total", Type: total}, raw.Field{Name: "Rows", Type: raw.TypeFor[int64]()})
 	spec := graph.Spec{Kind: "Aggregate", Inputs: graph.Reading(t.vertex), Tables: keeperTables(by.Key, entry), Sends: []engine.Cargo{{Type: m.Type, Key: by.Key}}}
 	spec.RefuseNil(append(fs, by.F)...)
+	spec.Tolerance = graph.Skipping
 	count := entry.Field("Rows")
 	apply := func(entry raw.Ref, exists bool, pair raw.Ref) (bool, error) {
 		rows := raw.At[int64](count.In(entry))
@@ -77,6 +78,12 @@ func (t *Table) Aggregate(by Keyer, total *raw.Type, add, remove func(total, row
 		t.row.value.Move(member, row)
 		fresh.One(member)
 	}
+	try := func(key, row raw.Ref) {
+		by.try(key, row)
+		member := t.row.value.New()
+		fill(member, key, row)
+		add(total.New(), member)
+	}
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		k := newKeeper(c, s, entry)
 		k.fresh = clone.Mutable(entry)
@@ -84,7 +91,7 @@ func (t *Table) Aggregate(by Keyer, total *raw.Type, add, remove func(total, row
 			if err := k.begin(b, t); err != nil {
 				return nil, err
 			}
-			return k.run(b, t.regroup(c.Op, b.Inputs[0], by, m, fill), func(int) step { return apply }, nil), nil
+			return k.run(b, t.regroup(c.Op, t.screen(c, b.Inputs[0], try), by, m, fill), func(int) step { return apply }, nil), nil
 		}}, nil
 	}
 	return addTable(spec, s)

@@ -45,9 +45,25 @@ func (m *mapped) apply(to, key, row raw.Ref, reject func(reason string)) raw.Ref
 	return to
 }
 
-func (m *mapped) Build(b *graph.Batch) (*engine.Data, error) {
-	rejects := m.Op.Rejecting(b.Inputs[0])
-	return engine.Rewrite(m.Op, b.Inputs[0], m.to.delta, func(p int) func(raw.Ref, *engine.Emitter) {
+func (m *mapped) Build(b *graph.Batch) (*engine.Data, error) { return m.deltasOf(b.Inputs[0]), nil }
+
+// screen returns t's deltas as if the rows on which try panics did not exist, if the operator has a policy. Such
+// a row is left out when it comes and again when it goes, so the operator never has to take it back.
+func (t *Table) screen(c *graph.Context, deltas *engine.Data, try func(key, row raw.Ref)) *engine.Data {
+	if c.Tolerance.Policy == graph.Fail {
+		return deltas
+	}
+	m := mapped{Context: c, from: t.shape, to: t.shape, convert: func(to, key, row raw.Ref) bool {
+		try(key, row)
+		t.row.value.Move(to, row)
+		return true
+	}}
+	return m.deltasOf(deltas)
+}
+
+func (m *mapped) deltasOf(in *engine.Data) *engine.Data {
+	rejects := m.Op.Rejecting(in)
+	return engine.Rewrite(m.Op, in, m.to.delta, func(p int) func(raw.Ref, *engine.Emitter) {
 		first, second := m.to.row.New(), m.to.row.New()
 		var reject engine.Reject
 		return func(delta raw.Ref, out *engine.Emitter) {
@@ -60,7 +76,7 @@ func (m *mapped) Build(b *graph.Batch) (*engine.Data, error) {
 			}
 			m.to.emit(out, delta, m.apply(first, delta, before, nil), m.apply(second, delta, after, setAside))
 		}
-	}), nil
+	})
 }
 
 func (m *mapped) find(p int, keys raw.Column, rows raw.Slice) {

@@ -147,3 +147,6 @@ type Keyer struct {
 	Of func(to, rowKey, row raw.Ref)
 	F  any
 }
+
+// try calls the function, and drops the key.
+func (k Keyer) try(rowKey, row raw.Ref) { k.Of(k.Key.New(), rowKey, row) }

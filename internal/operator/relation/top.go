@@ -20,6 +20,7 @@ func (t *Table) TopN(by Grouping, pair *raw.Type, n int, compare func(a, b raw.R
 		Tables: append(keeperTables(by.Key, pair.SliceOf()), by.tables(pair)...), Sends: []engine.Cargo{{Type: m.Type, Key: by.Key}},
 	}
 	spec.RefuseNil(by.F, f)
+	spec.Tolerance = graph.Skipping
 	if n < 1 {
 		spec.Faultf("n is %d; use 1 or more", n)
 	}
@@ -33,6 +34,10 @@ func (t *Table) TopN(by Grouping, pair *raw.Type, n int, compare func(a, b raw.R
 		t.key.Move(member, key)
 		value.Move(value.In(member), row)
 	}
+	try := func(key, row raw.Ref) {
+		by.try(key, row)
+		compare(row, row)
+	}
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		k := newKeeper(c, s, pair.SliceOf())
 		k.fresh = func(list raw.Ref) { *raw.At[raw.Slice](list) = pair.Clone(*raw.At[raw.Slice](list)) }
@@ -44,7 +49,7 @@ func (t *Table) TopN(by Grouping, pair *raw.Type, n int, compare func(a, b raw.R
 			if err := k.begin(b, t); err != nil {
 				return nil, err
 			}
-			return k.run(b, t.regroup(c.Op, b.Inputs[0], by.Keyer, m, fill), stepOf, nil), nil
+			return k.run(b, t.regroup(c.Op, t.screen(c, b.Inputs[0], try), by.Keyer, m, fill), stepOf, nil), nil
 		}}, nil
 	}
 	return addTable(spec, s)

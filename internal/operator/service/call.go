@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/raw"
@@ -151,13 +150,17 @@ func (a *asker) ask(ctx context.Context, typ *raw.Type, records raw.Slice) (raw.
 		if !a.Op.Tolerating() {
 			return err
 		}
-		reason := cmp.Or(err.Error(), "an error with no text")
-		if panicked, ok := errors.AsType[*fault.Panic](err); ok {
-			reason = fmt.Sprintf("panic: %v", panicked.Value)
-		}
-		*a.reasonOf(a.answer.At(answers, i)) = reason
+		*a.reasonOf(a.answer.At(answers, i)) = reasonOf(err)
 		return nil
 	})
+}
+
+// reasonOf returns why a record is set aside whose call has failed. It is never empty.
+func reasonOf(err error) string {
+	if panicked, ok := errors.AsType[*fault.Panic](err); ok {
+		return engine.PanicReason(panicked.Value)
+	}
+	return cmp.Or(err.Error(), "an error with no text")
 }
 
 // judge sets aside the records whose calls have failed. With the policy Fail reject is nil, and there is such a

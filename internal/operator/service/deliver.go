@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/raw"
@@ -17,7 +18,7 @@ import (
 func Deliver(in *graph.Vertex, send func(ctx context.Context, key string, row raw.Ref) error, f any, s Settings) *graph.Vertex {
 	spec := graph.Spec{
 		Kind: "Deliver", Output: true, Ordered: true, Tables: named(raw.TypeFor[string]()),
-		Inputs: []graph.Edge{{From: in, Through: engine.InOrder, Mode: graph.Gather}},
+		Inputs: []graph.Edge{{From: in, Through: engine.InOrder, Mode: graph.Gather}}, Tolerance: graph.Skipping,
 	}
 	spec.RefuseNil(f)
 	s.check(&spec)
@@ -34,6 +35,7 @@ type deliverer struct {
 
 func (d *deliverer) Build(b *graph.Batch) (*engine.Data, error) {
 	in := b.Inputs[0]
+	rejects := d.Op.Rejecting(in)
 	b.Job = func(ctx context.Context) error {
 		rows, err := engine.CollectHere(ctx, d.Op, in)
 		if err != nil {
@@ -43,7 +45,19 @@ func (d *deliverer) Build(b *graph.Batch) (*engine.Data, error) {
 		send := func(ctx context.Context, i int) error {
 			return d.send(ctx, prefix+strconv.Itoa(i), in.Type.At(rows, i))
 		}
-		return d.each(ctx, rows.Len, send, func(i int, err error) error { return fmt.Errorf("the row with the key %s%d: %w", prefix, i, err) })
+		var refused sync.Map // why, by index
+		err = d.each(ctx, rows.Len, send, func(i int, err error) error {
+			if !d.Op.Tolerating() {
+				return fmt.Errorf("the row with the key %s%d: %w", prefix, i, err)
+			}
+			refused.Store(i, reasonOf(err))
+			return nil
+		})
+		reject := rejects.Begin(&engine.Task{}, 0)
+		for i, reason := range refused.Range {
+			reject.SetAside(in.Type.At(rows, i.(int)), reason.(string))
+		}
+		return err
 	}
 	return nil, nil
 }

@@ -12,7 +12,7 @@ import (
 
 // output adds an output that calls run for each batch, on every node.
 func output(spec graph.Spec, run func(ctx context.Context, c *graph.Context, b *graph.Batch) error) *graph.Vertex {
-	spec.Output = true
+	spec.Output, spec.Tolerance = true, graph.Skipping
 	return operator.Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
 		b.Job = func(ctx context.Context) error { return run(ctx, c, b) }
 		return nil, nil
@@ -23,15 +23,15 @@ func output(spec graph.Spec, run func(ctx context.Context, c *graph.Context, b *
 func Foreach(in *graph.Vertex, each func(context.Context, *engine.Data, time.Time) error, f any) *graph.Vertex {
 	spec := graph.Spec{Kind: "ForeachRDD", Inputs: graph.Reading(in), Sends: []engine.Cargo{{Type: in.Type}}}
 	spec.RefuseNil(f)
-	return output(spec, func(ctx context.Context, c *graph.Context, b *graph.Batch) error {
-		if c.Env.Nodes == 1 && c.Env.Hosts() == 1 {
-			return each(ctx, b.Inputs[0], b.At())
+	return output(spec, func(ctx context.Context, c *graph.Context, b *graph.Batch) (err error) {
+		d := b.Inputs[0]
+		if c.Env.Nodes > 1 || c.Env.Hosts() > 1 {
+			d, err = engine.OnLeaderAlone(ctx, c.Op, d)
 		}
-		d, err := engine.OnLeaderAlone(ctx, c.Op, b.Inputs[0])
-		if err != nil || d == nil {
-			return err
+		if err == nil && d != nil {
+			d.Env().Within(c.Op, func() { err = each(ctx, d, b.At()) })
 		}
-		return each(ctx, d, b.At())
+		return err
 	})
 }
 
