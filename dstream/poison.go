@@ -15,8 +15,9 @@ import (
 // While the culprit is sought, a function is called again with the records around it, unless it is that of
 // [MapWithState]. What that one has changed in place in its state before a panic stays changed.
 //
-// A reducer or a reducing window first merges each record with a copy of itself, which calls its function about twice as often, and
-// sets aside those on which that panics. A panic that takes two different values still ends the job.
+// A reducer or a reducing window first merges each record with a copy of itself, which calls its function
+// about twice as often, and sets aside those on which that panics. A panic that takes two different values still
+// ends the job.
 // [UpdateStateByKey] is called again without the values that make it panic. [MapPartitions] is called again
 // with parts of a partition on which it has panicked, and then without the records that make it panic alone.
 // [Transform] takes only [Skip], and hands it on to the functions on single records or partitions in its RDDs.

@@ -68,6 +68,31 @@ func (q Question) Ask(ctx context.Context, env *Env, homes []int, keys []raw.Sli
 	})
 }
 
+// AskHere is Ask for one task, in a process that has every partition.
+func (q Question) AskHere(env *Env, keys raw.Slice) raw.Slice {
+	wanted, places := make([]raw.Slice, env.Parts()), make([][]int, env.Parts())
+	for i := range keys.Len {
+		key := q.Key.At(keys, i)
+		owner := q.Key.Partition(key, len(wanted))
+		q.Key.Move(q.Key.Push(&wanted[owner]), key)
+		places[owner] = append(places[owner], i)
+	}
+	answers := q.Answer.Make(keys.Len)
+	env.replying.Lock()
+	defer env.replying.Unlock()
+	for owner, own := range wanted {
+		if own.Len == 0 {
+			continue
+		}
+		replies := q.Answer.Make(own.Len)
+		q.Reply(owner, q.Key.Column(own, 0), replies)
+		for i, place := range places[owner] {
+			q.Answer.Move(q.Answer.At(answers, place), q.Answer.At(replies, i))
+		}
+	}
+	return answers
+}
+
 func newCells(typ *raw.Type, senders, receivers int) [][]Buffer {
 	cells := make([][]Buffer, senders)
 	for from := range cells {

@@ -45,7 +45,8 @@ type Env struct {
 	Fetchers func(op *Op, key *table.Key) [][]Fetcher
 	Room     *Room // likewise
 
-	legacy atomic.Pointer[legacy] // see Within
+	legacy   atomic.Pointer[legacy] // see Within
+	replying sync.Mutex             // held by AskHere, since a partition serves one task at a time
 
 	mu    sync.Mutex
 	round round
