@@ -85,3 +85,25 @@ func TestBroadcastGoesOnWithoutAPoisonRecord(t *testing.T) {
 	assert.Equal(t, []dstream.Joined[int, int]{{Left: 7, Right: 3}}, out.Records())
 	assert.EqualValues(t, 1, p.Context().Stats().Rejected)
 }
+
+func TestPolicyThatLeavesRowsOutTakesANewName(t *testing.T) {
+	store, check := &memstore.Store{}, failOn(11)
+	// The row 11 is alone in its group, so it is stored without being compared.
+	program := func(name string, policy dstream.ErrorPolicy, options ...dstream.Option) (*streamtest.Pipeline, *table.View[int, []dstream.Pair[int, int]]) {
+		p := streamtest.New(time.Second, append(options, dstream.WithStorage(store))...)
+		rows := table.Latest(streamtest.Batches(p, []int{11}, nil, nil, []int{21}).Named("in"), lastDigit).Named("rows")
+		top := table.TopN(rows, func(_, n int) int { return n / 10 }, 3, func(a, b int) int { return check(b) - check(a) })
+		return p, top.Named(name).OnError(policy).View()
+	}
+	p, _ := program("top", dstream.Fail)
+	require.NoError(t, p.Advance(1))
+	require.NoError(t, p.Close())
+
+	p, _ = program("top", dstream.Skip)
+	require.ErrorContains(t, p.Run(4), "an error policy")
+
+	p, view := program("top 2", dstream.Skip, dstream.WithDroppedState("top"))
+	require.NoError(t, p.Advance(4))
+	assert.Equal(t, map[int][]dstream.Pair[int, int]{2: {dstream.KV(1, 21)}}, maps.Collect(view.All()))
+	require.NoError(t, p.Close())
+}

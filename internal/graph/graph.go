@@ -145,7 +145,7 @@ func (g *Graph) Stored() (operators []journal.Operator) {
 		if len(v.Tables) == 0 {
 			continue
 		}
-		op := journal.Operator{Name: v.Op.Name, Kind: v.Kind, Settings: v.Settings}
+		op := journal.Operator{Name: v.Op.Name, Kind: v.Kind, Settings: v.settings()}
 		for _, t := range v.Tables {
 			key, value, _ := t.Schema() // Freeze has checked it
 			op.Tables = append(op.Tables, journal.Table{Name: t.Name, Key: key, Value: value})
@@ -163,8 +163,8 @@ func (g *Graph) Describe() []string {
 		for _, edge := range v.Inputs {
 			parts = append(parts, fmt.Sprintf("reading operator %d", edge.From.Index+1))
 		}
-		if v.Settings != "" {
-			parts = append(parts, "with "+v.Settings)
+		if v.settings() != "" {
+			parts = append(parts, "with "+v.settings())
 		}
 		lines = append(lines, fmt.Sprintf("operator %d (%s)", v.Index+1, strings.Join(parts, ", ")))
 	}

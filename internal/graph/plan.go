@@ -162,7 +162,7 @@ func difference(old, now journal.Operator) string {
 		return fmt.Sprintf("was a %s and is now a %s%s", old.Kind, now.Kind, undo)
 	}
 	if old.Settings != now.Settings {
-		return fmt.Sprintf("had %s and now has %s%s", old.Settings, now.Settings, undo)
+		return fmt.Sprintf("had %s and now has %s%s", cmp.Or(old.Settings, "no settings"), cmp.Or(now.Settings, "none"), undo)
 	}
 	for _, was := range old.Tables {
 		at := slices.IndexFunc(now.Tables, func(t journal.Table) bool { return t.Name == was.Name })

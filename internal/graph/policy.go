@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/millrace/millrace/internal/engine/raw"
 )
@@ -28,7 +29,9 @@ type Tolerance struct {
 	Policy Policy
 	// SkipsOnly says that it has no dead letters to give.
 	SkipsOnly bool
-	Letter    *raw.Type // of the records at LettersPort, if that has a stream
+	// Screens says that the policy decides which rows its state is made of, so that it cannot change under that state.
+	Screens bool
+	Letter  *raw.Type // of the records at LettersPort, if that has a stream
 	// OwnPort, if not 0, is a port at which the operator itself puts out dead letters.
 	OwnPort int
 }
@@ -38,6 +41,17 @@ var Tolerant = Tolerance{Able: true}
 
 // Skipping is the tolerance of an operator that takes no policy but Skip.
 var Skipping = Tolerance{Able: true, SkipsOnly: true}
+
+// Screening is the tolerance of a table that leaves out the rows on which it would fail, when they come and when they go.
+var Screening = Tolerance{Able: true, SkipsOnly: true, Screens: true}
+
+// settings returns Settings, and the policy if that too gives the stored state its meaning.
+func (v *Vertex) settings() string {
+	if !v.Tolerance.Screens || v.Tolerance.Policy == Fail {
+		return v.Settings
+	}
+	return strings.TrimPrefix(v.Settings+" and an error policy", " and ")
+}
 
 // OnError sets the operator's policy.
 func (v *Vertex) OnError(policy Policy) {

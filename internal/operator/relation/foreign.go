@@ -24,7 +24,7 @@ func JoinForeignKey(kind string, left, right *Table, by Grouping, joined *raw.Ty
 		Sends:  []engine.Cargo{{Type: plan.reference.Type, Key: by.Key}, {Type: plan.assignment.Type, Key: left.key}},
 	}
 	spec.RefuseNil(by.F)
-	spec.Tolerance = graph.Skipping
+	spec.Tolerance = graph.Screening
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		return &partners{keeper: newKeeper(c, s, right.row.value), referring: plan}, nil
 	}

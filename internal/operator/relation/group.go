@@ -57,7 +57,7 @@ func (t *Table) Aggregate(by Keyer, total *raw.Type, add, remove func(total, row
 	entry := raw.StructOf(raw.Field{Name: "Total", Type: total}, raw.Field{Name: "Rows", Type: raw.TypeFor[int64]()})
 	spec := graph.Spec{Kind: "Aggregate", Inputs: graph.Reading(t.vertex), Tables: keeperTables(by.Key, entry), Sends: []engine.Cargo{{Type: m.Type, Key: by.Key}}}
 	spec.RefuseNil(append(fs, by.F)...)
-	spec.Tolerance = graph.Skipping
+	spec.Tolerance = graph.Screening
 	count := entry.Field("Rows")
 	apply := func(entry raw.Ref, exists bool, pair raw.Ref) (bool, error) {
 		rows := raw.At[int64](count.In(entry))
@@ -78,6 +78,7 @@ func (t *Table) Aggregate(by Keyer, total *raw.Type, add, remove func(total, row
 		t.row.value.Move(member, row)
 		fresh.One(member)
 	}
+	// remove is not tried: one that divides by the rows that are left would lose every row.
 	try := func(key, row raw.Ref) {
 		by.try(key, row)
 		member := t.row.value.New()

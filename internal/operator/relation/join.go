@@ -38,7 +38,7 @@ func (p *pairing) build(to, left, row raw.Ref) raw.Ref {
 // Join adds the join of two tables on their key, with rows of a record.Joined type. It stores nothing.
 func Join(kind string, left, right *Table, joined *raw.Type, outer bool) *Table {
 	s, spec := shapeOf(left.key, joined), graph.Spec{Kind: kind, Inputs: graph.Reading(left.vertex, right.vertex)}
-	spec.Tolerance = graph.Tolerant
+	spec.Tolerance = graph.Skipping
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		return &joiner{
 			Context: c, shape: s, pairing: pairingOf(joined, right.row, outer),

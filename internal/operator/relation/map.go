@@ -12,7 +12,7 @@ import (
 func (t *Table) Map(kind string, row *raw.Type, convert func(to, key, row raw.Ref) bool, f any) *Table {
 	s, spec := shapeOf(t.key, row), graph.Spec{Kind: kind, Inputs: graph.Reading(t.vertex)}
 	spec.RefuseNil(f)
-	spec.Tolerance = graph.Tolerant
+	spec.Tolerance = graph.Skipping
 	spec.New = func(_ context.Context, c *graph.Context) (graph.Operator, error) {
 		return &mapped{Context: c, reader: c.Parents[0].(reader), from: t.shape, to: s, convert: convert}, nil
 	}

@@ -20,7 +20,7 @@ func (t *Table) TopN(by Grouping, pair *raw.Type, n int, compare func(a, b raw.R
 		Tables: append(keeperTables(by.Key, pair.SliceOf()), by.tables(pair)...), Sends: []engine.Cargo{{Type: m.Type, Key: by.Key}},
 	}
 	spec.RefuseNil(by.F, f)
-	spec.Tolerance = graph.Skipping
+	spec.Tolerance = graph.Screening
 	if n < 1 {
 		spec.Faultf("n is %d; use 1 or more", n)
 	}
