@@ -19,7 +19,8 @@ import (
 // about twice as often, and sets aside those on which that panics. A panic that takes two different values still
 // ends the job.
 // [UpdateStateByKey] is called again without the values that make it panic. [MapPartitions] is called again
-// with parts of a partition on which it has panicked, and then without the records that make it panic alone.
+// with parts of a partition on which it has panicked, and then without the records that make it panic alone,
+// so give it no policy if it panics on a partition for being short.
 // [Transform] takes only [Skip], and hands it on to the functions on single records or partitions in its RDDs.
 // Start refuses a policy for a source.
 func (s *DStream[T]) OnError(policy ErrorPolicy) *DStream[T] {
@@ -60,7 +61,8 @@ type RowChecker[T any] interface {
 // OnError says what an output does with a row that its sink, which must be a [RowChecker], refuses. It returns o.
 // By default the job ends, with an error that names the row. For [DeadLetter], call [TryWriteTo] instead.
 //
-// The other outputs take [Skip]. [DStream.Deliver] then gives up a row after a panic or a [Permanent] error.
+// The other outputs take [Skip]. [DStream.Deliver] then gives up a row after a panic or a [Permanent] error,
+// or when [WithTries] runs out.
 // After a panic, [DStream.ForeachPartition] gets the partition again in parts, so it may see a record several times.
 // [DStream.ForeachRDD] hands the policy on as [Transform] does.
 func (o *Output) OnError(policy ErrorPolicy) *Output {

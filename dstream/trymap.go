@@ -5,8 +5,11 @@ import (
 	"github.com/millrace/millrace/internal/operator"
 )
 
-// ErrorPolicy says what an operator does with a record on which its function fails or panics. See [TryMap],
-// [DStream.OnError] and [Output.OnError].
+// ErrorPolicy says what an operator does with a record on which its function fails or panics.
+//
+// An operator whose function returns an error, such as [TryMap] or [Call], takes the policy as an argument, and
+// returns its dead letters too. For any other, skip records with [DStream.OnError] or [Output.OnError], and
+// read them with [DeadLetters] or [TryWriteTo].
 type ErrorPolicy int
 
 // The policies.

@@ -67,8 +67,8 @@ type SetAside[T any] struct {
 //
 // Each source partition has a watermark, and the stream's is the lowest of those. Call Assign before any
 // operator that groups by key or windows by batch time, as the partitions that meet there then count as one.
-// So do sources, unless that operator is dstream.MapWithState. When the input ends,
-// or a job without a checkpoint is stopped, the watermark passes everything.
+// So do sources, unless that operator is a dstream.MapWithState that emits nothing at a timeout. When the input
+// ends, or a job without a checkpoint is stopped, the watermark passes everything.
 func Assign[T any](s *dstream.DStream[T], eventTime func(T) time.Time, options ...WatermarkOption) (*Stream[T], *SetAside[T]) {
 	accepted := assign(graph.Erased((*graph.Stream[T])(s)), event.AssignLoop(eventTime), options)
 	return &Stream[T]{vertex: accepted}, &SetAside[T]{accepted: accepted}
