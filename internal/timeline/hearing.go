@@ -94,8 +94,9 @@ func (h *hearing) take(t Time) (absent Time, recovering bool) {
 	} else {
 		h.listened += gap
 	}
-	// The run before may have died while it read the backlog of any absence so far.
-	if h.resumed && t > h.listened {
+	// The run before may have died while it read the backlog of any absence so far. And even if no tick
+	// was missed, the sources take their time to connect.
+	if h.resumed {
 		h.recoverUntil = max(h.recoverUntil, t+(t-h.listened)+recoveryMargin)
 	}
 	h.heard, h.slow, h.resumed, h.holdingSince = t, long, false, time.Time{}

@@ -109,6 +109,9 @@ func TestWhichBatchesRun(t *testing.T) {
 			cfg:   Config{Last: 100 * second, Absent: 90 * second, Resumed: true},
 			steps: []step{{101 * second, []string{"101 absent=90 recovering"}}},
 		},
+		"a restart that misses no tick still waits for its sources": {
+			cfg: Config{Last: 100 * second, Resumed: true}, steps: []step{{101 * second, []string{"101 recovering"}}},
+		},
 		"the last batch of a limit is left to the stop": {
 			cfg: Config{Limit: 2}, steps: []step{{0, nil}, {second, []string{"1"}}, {2 * second, nil}},
 		},
