@@ -53,7 +53,8 @@ func TestRecordsThatAreSetAsideHaveOneOrderOnAnyWorkers(t *testing.T) {
 			return ofLetters(dstream.DeadLetters(s, out))
 		},
 		"letters of UpdateStateByKey": func(s counts) counts {
-			return ofLetters(dstream.DeadLetters(s, dstream.UpdateStateByKey(s, func([]int, int, bool) (int, bool) { panic(refused) })))
+			out, _ := dstream.UpdateStateByKey(s, func([]int, int, bool) (int, bool) { panic(refused) })
+			return ofLetters(dstream.DeadLetters(s, out))
 		},
 		"letters of Process in time order": func(s counts) counts {
 			events, _ := eventtime.Assign(s, second, eventtime.WithLateness(time.Hour))

@@ -85,7 +85,8 @@ func (b *builder) assign(s *stream, options ...eventtime.WatermarkOption) (*even
 	if b.maybe("idle advance") {
 		options = append(options, eventtime.WithIdleAdvance())
 	}
-	if b.maybe("at most 10s ahead") {
+	// That limit goes by a record's neighbours, which after a shuffle follow from the layout.
+	if b.maybe("at most 10s ahead") && (!b.Portable || s.traits&shuffles == 0) {
 		options = append(options, eventtime.WithMaxAhead(10*time.Second))
 	}
 	in := s.rows
