@@ -46,6 +46,7 @@ type Env struct {
 	Room     *Room // likewise
 
 	legacy   atomic.Pointer[legacy] // see Within
+	ordering atomic.Bool            // see KeepingOrder
 	replying sync.Mutex             // held by AskHere, since a partition serves one task at a time
 
 	mu    sync.Mutex

@@ -103,7 +103,8 @@ func (r Reject) SetAside(record raw.Ref, reason string) { r(Trace{}, record, rea
 // WriteLetter fills a dstream.Letter. The user's record is that of type typ, or lies in its fields named Value.
 func WriteLetter(letter *raw.Type, to raw.Ref, typ *raw.Type, record raw.Ref, reason string, at Position) {
 	rejected := letter.Field("Rejected")
-	for want := rejected.Field("Record").Type; typ != want; {
+	// Sizes are compared, as a stage may have a type of its own making with the layout of the user's.
+	for want := rejected.Field("Record").Size; typ.Size > want; {
 		inner := typ.Field("Value")
 		typ, record = inner.Type, inner.In(record)
 	}

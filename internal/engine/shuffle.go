@@ -144,6 +144,7 @@ func routeByKey(op *Op, key *table.Key, d *Data, n int, inOrder bool) *Data {
 // withoutOrigin hides where d's records came from, for an operator whose results are made of several records.
 func withoutOrigin(d *Data) *Data {
 	return Narrow(d, d.Type, func(t *Task, p int, emit Emit) error {
+		defer func() { t.Origin = Origin{} }() // for what the operator puts out after its input
 		return d.scan(t, p, func(chunk raw.Slice) error {
 			origin := t.Origin
 			t.Origin = Origin{}
@@ -222,6 +223,9 @@ func CheckPartitions(n int) error {
 
 // Repartition cuts d into n partitions of equal size, in the same order. Records keep their origins.
 func Repartition(op *Op, d *Data, n int) *Data {
+	if d.env.ordering.Load() {
+		d = InOrder(op, d)
+	}
 	d, starts := numbered(op, Compact(d))
 	return shuffle(op, d, d.env.Spread(n), func(t *Task, from int, to []Buffer) func(raw.Slice) {
 		next, total := starts[from], starts[len(starts)-1]

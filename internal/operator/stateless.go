@@ -118,7 +118,7 @@ func Transform(kind string, typ *raw.Type, build func([]*engine.Data, time.Time)
 	spec.RefuseNil(f)
 	return Stateless(spec, func(c *graph.Context, b *graph.Batch) (*engine.Data, error) {
 		var d *engine.Data
-		c.Env.Within(c.Op, func() { d = build(b.Inputs, b.At()) })
+		c.Within(func() { d = build(b.Inputs, b.At()) })
 		if d == nil {
 			return nil, errors.New("its function returned nil; for no records return rdd.FromSlice of an empty slice")
 		}
