@@ -22,6 +22,8 @@ type Budget struct {
 
 	// Quota is the bytes that may still be taken in before the next batch starts.
 	Quota Gate
+	// filling counts the quotas that have been set, and so names the batch that is taking input.
+	filling atomic.Int64
 	// reach is a second such allowance, which binds only ranges. They are asked for if ranges is set.
 	reach      Gate
 	ranges     bool
@@ -66,14 +68,16 @@ func (b *Budget) beginWait() (end func()) {
 	}
 }
 
-// quota returns what is left of the quota, once that is positive.
-func (b *Budget) quota(ctx context.Context, wait bool) (int64, error) {
-	left, err := b.Quota.pass(ctx, false)
+// quota returns what is left of the quota, once that is positive. served is the last batch that the caller's source
+// has added to. Each source may add to each batch once in any case, or the others could starve it of a small quota.
+func (b *Budget) quota(ctx context.Context, wait bool, served *atomic.Int64) (int64, error) {
+	owed := func() bool { return served.Load() != b.filling.Load() }
+	left, err := b.Quota.passOr(ctx, false, owed)
 	if err == nil || !wait {
 		return left, err
 	}
 	defer b.beginWait()()
-	return b.Quota.pass(ctx, true)
+	return b.Quota.passOr(ctx, true, owed)
 }
 
 // withinReach returns once the next batch may have another range.
@@ -141,6 +145,11 @@ func (g *Gate) update(f func(int64) int64) {
 
 // pass returns the allowance once it is positive.
 func (g *Gate) pass(ctx context.Context, wait bool) (int64, error) {
+	return g.passOr(ctx, wait, func() bool { return false })
+}
+
+// passOr is pass, but gives at least 1 to a caller that is exempt. It asks that each time the gate opens.
+func (g *Gate) passOr(ctx context.Context, wait bool, exempt func() bool) (int64, error) {
 	for {
 		g.mu.Lock()
 		if g.left <= 0 && g.opened == nil {
@@ -149,8 +158,8 @@ func (g *Gate) pass(ctx context.Context, wait bool) (int64, error) {
 		left, opened := g.left, g.opened
 		g.mu.Unlock()
 		switch {
-		case left > 0:
-			return left, nil
+		case left > 0 || exempt():
+			return max(left, 1), nil
 		case !wait:
 			return 0, ErrFull
 		}

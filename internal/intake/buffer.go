@@ -81,8 +81,9 @@ type Buffer struct {
 	cfg BufferConfig
 	// Rate is the records that may still be taken in under the source's own cap.
 	Rate    Gate
-	running Gate        // closed while the source is paused
-	refused atomic.Bool // input has been turned away since the last status, and may be sent again
+	running Gate         // closed while the source is paused
+	refused atomic.Bool  // input has been turned away since the last status, and may be sent again
+	served  atomic.Int64 // the last batch that it has added to, as the budget counts them
 
 	mu      sync.Mutex
 	filling []*fillingBlock // one for each partition, in the order they were begun
@@ -193,7 +194,7 @@ func (b *Buffer) room(ctx context.Context, wait, obeyQuota bool, most int64) (in
 	}
 	quota := most
 	if obeyQuota {
-		if quota, err = b.cfg.Budget.quota(ctx, wait); err != nil {
+		if quota, err = b.cfg.Budget.quota(ctx, wait, &b.served); err != nil {
 			return 0, err
 		}
 	}
@@ -268,6 +269,7 @@ func (b *Buffer) Add(ctx context.Context, load Load, how Admission) (err error) 
 		budget.release(credits)
 		return ErrNotRunning
 	}
+	b.served.Store(budget.filling.Load())
 	budget.Quota.spend(load.Bytes)
 	budget.reach.spend(load.Bytes)
 	b.Rate.spend(load.Records)

@@ -37,6 +37,7 @@ func NewPacer(budget *Budget, interval time.Duration, control bool) *Pacer {
 // Begin says that a batch has taken the input so far, so that the next one may fill.
 func (p *Pacer) Begin() {
 	if p.controller != nil {
+		p.budget.filling.Add(1)
 		p.budget.Quota.Set(p.controller.Quota())
 		p.budget.reach.Set(p.reach)
 	}
