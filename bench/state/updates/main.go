@@ -26,6 +26,9 @@ import (
 // record is a key, and whether it was drawn.
 type record = dstream.Pair[string, bool]
 
+// inputBudget keeps the process within the peer's memory, as a batch holds all the keys that it has records for.
+const inputBudget = 16 << 20
+
 func main() {
 	if len(os.Args) != 5 {
 		log.Fatal("usage: updates KEYS uniform|zipf SECONDS DIR")
@@ -44,7 +47,7 @@ func number(text string) int64 {
 }
 
 func run(count uint64, zipf bool, duration time.Duration, dir string) error {
-	options := []dstream.Option{dstream.WithCheckpoint(filepath.Join(dir, "checkpoint"))}
+	options := []dstream.Option{dstream.WithCheckpoint(filepath.Join(dir, "checkpoint")), dstream.WithMemory(inputBudget)}
 	if memory := number(cmp.Or(os.Getenv("STATE_MIB"), "64")); memory > 0 {
 		options = append(options, diskstate.With(filepath.Join(dir, "state"), memory<<20))
 	}
