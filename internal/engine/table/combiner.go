@@ -53,15 +53,13 @@ type Folder func(c *Combiner, values raw.Column)
 //go:noinline
 func NewFolder[V, C any](create func(V) C, add func(C, V) C) Folder {
 	return func(c *Combiner, values raw.Column) {
-		for i := range c.keys[:values.Len] {
+		for i := 0; ; i++ {
+			i = foldFound(c, i, values.Len, values.First, values.Stride, add)
+			if i == values.Len {
+				break
+			}
 			c.folding = i + 1
 			value := raw.At[V](values.At(i))
-			if e := int(c.found[i]); uint(e) < uint(c.packed.entries.Len) {
-				if entry := &raw.As[packedEntry[C]](c.packed.entries)[e]; entry.Key == c.keys[i] {
-					entry.Value = add(entry.Value, *value)
-					continue
-				}
-			}
 			at, added := c.locate(i)
 			switch acc := raw.At[C](at); {
 			case !added:
@@ -75,6 +73,26 @@ func NewFolder[V, C any](create func(V) C, add func(C, V) C) Folder {
 		}
 		c.folding = 0
 	}
+}
+
+// foldFound folds the values from i up to n, as long as the probe has found their keys, and returns where it has stopped.
+// It is a loop of its own because each variable that lives across the call of add costs a load for every record.
+//
+//go:noinline
+func foldFound[V, C any](c *Combiner, i, n int, first raw.Ref, stride uintptr, add func(C, V) C) int {
+	for ; i < n; i++ {
+		e := uint(c.found[i])
+		if e >= uint(c.packed.entries.Len) {
+			break
+		}
+		entry := raw.At[packedEntry[C]](c.packed.entries.Data.Index(int(e), c.packed.entry.Size))
+		if entry.Key != c.keys[i] {
+			break
+		}
+		c.folding = i + 1
+		entry.Value = add(entry.Value, *raw.At[V](first.Index(i, stride)))
+	}
+	return i
 }
 
 // Folding returns the key at which a Folder has panicked, or nil if none has.
