@@ -94,7 +94,11 @@ func (t *trial) boot() {
 	consumed, t.consumer = t.topic.consume(job)
 	t.out.of(pushed.Union(consumed))
 	addBallast(pushed)
-	t.try(t.Start())
+	err := t.Start()
+	if err == nil {
+		err = t.consumer.connect()
+	}
+	t.try(err)
 }
 
 // try restarts the job if err has ended it. Only the fault may do that, and only once.

@@ -92,6 +92,7 @@ func (t *topic) consume(job *dstream.Context) (*dstream.DStream[string], *consum
 
 func (c *consumer) Read(ctx context.Context, feed *dstream.Feed[string, int]) error {
 	c.feed = feed
+	feed.SetLags(map[string]int64{}) // or timeouts would wait for it after a restart
 	c.began()
 	<-ctx.Done()
 	return ctx.Err()
@@ -103,10 +104,18 @@ func (c *consumer) Reread(_ context.Context, span dstream.Span[int]) ([]string, 
 	return slices.Clone(c.partitions[span.Partition][span.From:span.To]), nil
 }
 
-// poll emits all that follows the job's positions.
-func (c *consumer) poll() error {
+// connect returns once the job has begun to read.
+func (c *consumer) connect() error {
 	if err := c.job.Wait(c.ready); c.ready.Err() == nil {
 		return fmt.Errorf("the job ended before it read: %w", err)
+	}
+	return nil
+}
+
+// poll emits all that follows the job's positions.
+func (c *consumer) poll() error {
+	if err := c.connect(); err != nil {
+		return err
 	}
 	c.mu.Lock()
 	partitions := maps.Clone(c.partitions)
