@@ -1,4 +1,5 @@
-package program
+// An external test, so that the generic code of the package is not compiled twice.
+package program_test
 
 import (
 	"context"
@@ -19,15 +20,16 @@ import (
 	"github.com/millrace/millrace/internal/engine/raw"
 	"github.com/millrace/millrace/internal/graph"
 	"github.com/millrace/millrace/internal/testing/memstore"
+	"github.com/millrace/millrace/internal/testing/simulator/program"
 )
 
 // The programs of one cycle have every operator, so a new one is tested here once it has joined the simulator.
 func TestEveryOperatorReportsTheRecordsThatItTookIn(t *testing.T) {
 	counted := map[string]int64{} // by kind
-	for seed := range uint64(Cycle()) {
-		p := streamtest.New(Interval, dstream.WithWorkers(2), dstream.WithLogger(slog.New(slog.DiscardHandler)))
+	for seed := range uint64(program.Cycle()) {
+		p := streamtest.New(program.Interval, dstream.WithWorkers(2), dstream.WithLogger(slog.New(slog.DiscardHandler)))
 		outside := &quietOutside{emitted: make(chan struct{})}
-		program := Build(seed, p.Context(), outside)
+		built := program.Build(seed, p.Context(), outside)
 		listener := p.Context().Listen(nil)
 		vertices := (*driver.Job)(p.Context()).Builder().Freeze().Vertices
 		taps := make([]tap, len(vertices))
@@ -37,7 +39,7 @@ func TestEveryOperatorReportsTheRecordsThatItTookIn(t *testing.T) {
 		require.NoError(t, p.Start())
 		<-outside.emitted
 		for range 6 {
-			require.NoError(t, program.Push(t.Context(), someRows(p.Now())...))
+			require.NoError(t, built.Push(t.Context(), someRows(p.Now())...))
 			require.NoError(t, p.Advance(1))
 		}
 		require.NoError(t, p.Close())
@@ -48,7 +50,7 @@ func TestEveryOperatorReportsTheRecordsThatItTookIn(t *testing.T) {
 			if want, known := supplied[op.Kind]; known {
 				assert.Equal(t, want, op.Records, op.Name)
 			} else if !op.Source {
-				assert.Equal(t, taps[i].total(), op.Records, "%s, a %s at %s, in seed %d:\n%s", op.Name, op.Kind, op.Site, seed, program.Text)
+				assert.Equal(t, taps[i].total(), op.Records, "%s, a %s at %s, in seed %d:\n%s", op.Name, op.Kind, op.Site, seed, built.Text)
 			}
 		}
 	}
@@ -101,9 +103,9 @@ func (c *tap) total() (n int64) {
 
 const rowsInABatch = 13
 
-func someRows(now time.Time) (rows []Row) {
+func someRows(now time.Time) (rows []program.Row) {
 	for i := range rowsInABatch {
-		row := NewRow(Keys[i%len(Keys)], uint64(now.Unix())*100+uint64(i))
+		row := program.NewRow(program.Keys[i%len(program.Keys)], uint64(now.Unix())*100+uint64(i))
 		row.Value.T = now.UnixMilli() + int64(i)
 		rows = append(rows, row)
 	}
@@ -113,7 +115,7 @@ func someRows(now time.Time) (rows []Row) {
 // quietOutside has one block in its source, nothing for its receiver, and takes any output.
 type quietOutside struct{ emitted chan struct{} }
 
-func (o *quietOutside) Read(ctx context.Context, feed Feed) error {
+func (o *quietOutside) Read(ctx context.Context, feed program.Feed) error {
 	err := feed.Emit(ctx, dstream.Span[int]{Partition: "0", To: rowsInABatch}, someRows(time.Unix(0, 0)), 0)
 	close(o.emitted)
 	if err != nil {
@@ -122,11 +124,11 @@ func (o *quietOutside) Read(ctx context.Context, feed Feed) error {
 	return o.Receive(ctx, nil)
 }
 
-func (*quietOutside) Reread(context.Context, string, int, int) ([]Row, error) {
+func (*quietOutside) Reread(context.Context, string, int, int) ([]program.Row, error) {
 	return someRows(time.Unix(0, 0)), nil
 }
 
-func (*quietOutside) Receive(ctx context.Context, _ func(Row) error) error {
+func (*quietOutside) Receive(ctx context.Context, _ func(program.Row) error) error {
 	<-ctx.Done()
 	return ctx.Err()
 }
@@ -135,9 +137,9 @@ func (*quietOutside) Place() lake.Place {
 	return memstore.Place{Link: memstore.Slow(&memstore.Store{}, 0)}
 }
 
-func (*quietOutside) Sink(string) dstream.Sink[Row]    { return &forgetfulSink{} }
-func (*quietOutside) Saw(string, time.Time, []Row)     {}
-func (*quietOutside) SawSome(string, time.Time, []Row) {}
+func (*quietOutside) Sink(string) dstream.Sink[program.Row]    { return &forgetfulSink{} }
+func (*quietOutside) Saw(string, time.Time, []program.Row)     {}
+func (*quietOutside) SawSome(string, time.Time, []program.Row) {}
 
 type forgetfulSink struct{ last dstream.Commit }
 
@@ -145,7 +147,7 @@ func (s *forgetfulSink) Recover(context.Context, dstream.Commit) (dstream.Commit
 	return s.last, nil
 }
 
-func (s *forgetfulSink) Write(_ context.Context, c dstream.Commit, _ []Row) error {
+func (s *forgetfulSink) Write(_ context.Context, c dstream.Commit, _ []program.Row) error {
 	s.last = c
 	return nil
 }
