@@ -5,6 +5,7 @@ import (
 	standard "encoding/json"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,6 +14,7 @@ import (
 // or wrong it leaves to that, so it has no rules or errors of its own.
 type flat struct {
 	byLength [][]field // by the length of their names
+	usual    atomic.Pointer[layout]
 }
 
 type field struct {

@@ -31,9 +31,14 @@ type flatEvent struct {
 }
 
 // agrees checks that whatever the plan decodes, the standard library decodes alike. It reports whether the plan did.
-func agrees(t require.TestingT, text string) bool {
+// The plan has first seen the earlier texts, and expects the layout of the first that it could decode.
+func agrees(t require.TestingT, text string, earlier ...string) bool {
+	plan := flatFor(reflect.TypeFor[flatEvent]())
+	for _, other := range earlier {
+		plan.decode([]byte(other), raw.RefOf(new(flatEvent)))
+	}
 	var got, want flatEvent
-	if !flatFor(reflect.TypeFor[flatEvent]()).decode([]byte(text), raw.RefOf(&got)) {
+	if !plan.decode([]byte(text), raw.RefOf(&got)) {
 		return false
 	}
 	require.NoError(t, standard.Unmarshal([]byte(text), &want), text)
@@ -45,7 +50,7 @@ func TestAFlatStructIsDecodedAsTheStandardLibraryDoesOrNotAtAll(t *testing.T) {
 	keys := strings.Fields(`id ID tiny small middle count quoted price share sold user_id USER_ID \u0069d ſold time Ignored - other ix`)
 	values := append(strings.Fields(`0 -0 1 -1 01 - 127 128 -128 -129 65535 65536 2147483648 1.5 -0.25 1. .5 1e2 1e999 1.0 +1
 		340282366920938463463374607431768211456 9223372036854775807 9223372036854775808 -9223372036854775808 9999999999999999999
-		18446744073709551617 null nul nullx true tru false "" "a" "12" "-12" "012" "1.5" "null" "12 "é" "é\n\ud83d" "\x" "a\"b" "a\\"
+		18446744073709551617 12345678 1234567.5 1234567: 1234567/ 012345678 null nul nullx true tru false "" "a" "12" "-12" "012" "1.5" "null" "12 "é" "é\n\ud83d" "\x" "a\"b" "a\\"
 		"0123456789abcdef" "0123456é89abcdef\u0041" "2026-01-05T10:00:00Z" "2026-01-05T10:00:00.5+01:00" "2026-02-30T10:00:00Z"
 		["a",null] [1,] {"a":{}} {"a"}`), "", `" 12"`, "\"\xff\"", "\"0123456789\xc3\"", "\"\t\"", "\"0123456789\x00abcdef\"", "\"\x7f\"")
 	var members, decoded []string
@@ -56,6 +61,7 @@ func TestAFlatStructIsDecodedAsTheStandardLibraryDoesOrNotAtAll(t *testing.T) {
 			if agrees(t, "{"+member+"}") {
 				decoded = append(decoded, member)
 			}
+			agrees(t, "{"+member+"}", `{"`+key+`":null}`)
 		}
 	}
 	for _, usual := range []string{
@@ -69,13 +75,26 @@ func TestAFlatStructIsDecodedAsTheStandardLibraryDoesOrNotAtAll(t *testing.T) {
 		member := rapid.OneOf(rapid.SampledFrom(decoded), rapid.SampledFrom(decoded), rapid.SampledFrom(members))
 		text := "{" + strings.Join(rapid.SliceOfN(member, 1, 4).Draw(t, "members"), ",") + "}"
 		agrees(t, text)
+		agrees(t, text, text)
 		for i := range len(text) + 1 {
-			agrees(t, text[:i])
+			agrees(t, text[:i], text)
 			for _, stray := range []string{" ", ",", `"`, "}", "0", `\`, "\x01"} {
-				agrees(t, text[:i]+stray+text[i:])
+				spoiled := text[:i] + stray + text[i:]
+				require.Equal(t, agrees(t, spoiled), agrees(t, spoiled, text), spoiled)
+				agrees(t, text, spoiled)
 			}
 		}
 	})
+}
+
+func TestAPlanFollowsAProducerThatChangesItsLayout(t *testing.T) {
+	plan := flatFor(reflect.TypeFor[flatEvent]())
+	for _, text := range []string{`{"id":1,"page":"a"}`, `{"page": "a", "sold": true, "id": 1}`} {
+		for range 20_000 { // each has a chance of 1 in 256
+			require.True(t, plan.decode([]byte(text), raw.RefOf(new(flatEvent))))
+		}
+		require.Equal(t, len(text)-1, plan.usual.Load().follow([]byte(text), raw.RefOf(new(flatEvent))))
+	}
 }
 
 func TestOnlyAFlatStructHasAPlan(t *testing.T) {

@@ -3,8 +3,6 @@ package json
 import (
 	"encoding/binary"
 	"math/bits"
-	"strconv"
-	"time"
 	"unicode/utf8"
 
 	"github.com/segmentio/encoding/json"
@@ -18,37 +16,62 @@ const giveUp = -1
 
 // decode fills the struct at row, and reports whether it could. If not, it may have set some fields.
 func (p *flat) decode(text []byte, row raw.Ref) bool {
-	i := expect(text, 0, '{')
-	for i != giveUp {
-		from := expect(text, i, '"')
-		if from == giveUp {
-			return false
-		}
-		i = plainEnd(text, from)
-		if i == len(text) || text[i] != '"' {
-			return false
-		}
-		f := p.find(raw.String(text[from:i]))
-		i = expect(text, i+1, ':')
-		if i == giveUp {
-			return false
-		}
-		i = skipSpace(text, i)
-		if f == nil {
-			i = skipValue(text, i)
-		} else {
-			i = f.decode(text, i, row.Add(f.offset))
-		}
-		if i == giveUp {
-			return false
-		}
-		i = skipSpace(text, i)
-		if i < len(text) && text[i] == '}' {
-			return skipSpace(text, i+1) == len(text)
-		}
-		i = expect(text, i, ',')
+	i := 0
+	if usual := p.usual.Load(); usual != nil {
+		i = usual.follow(text, row)
 	}
-	return false
+	followed := i
+	for i == 0 || i != giveUp && !endsAt(text, i) {
+		f, value := p.lead(text, i)
+		if value == giveUp {
+			return false
+		}
+		i = decodeMember(text, value, f, row)
+	}
+	if i > followed {
+		p.learn(text)
+	}
+	return i != giveUp
+}
+
+// lead reads up to a member's value, from the start of the text or from the value before. It also returns
+// the member's field, if the struct has one.
+func (p *flat) lead(text []byte, i int) (*field, int) {
+	if i == 0 {
+		i = expect(text, i, '{')
+	} else {
+		i = expect(text, skipSpace(text, i), ',')
+	}
+	if i == giveUp {
+		return nil, giveUp
+	}
+	from := expect(text, i, '"')
+	if from == giveUp {
+		return nil, giveUp
+	}
+	to := plainEnd(text, from)
+	if to == len(text) || text[to] != '"' {
+		return nil, giveUp
+	}
+	i = expect(text, to+1, ':')
+	if i == giveUp {
+		return nil, giveUp
+	}
+	return p.find(raw.String(text[from:to])), skipSpace(text, i)
+}
+
+// decodeMember reads a value into its field of row, or passes over it if f is nil.
+func decodeMember(text []byte, i int, f *field, row raw.Ref) int {
+	if f == nil {
+		return skipValue(text, i)
+	}
+	return f.decode(text, i, row.Add(f.offset))
+}
+
+// endsAt reports whether only the end of the object is left.
+func endsAt(text []byte, i int) bool {
+	i = skipSpace(text, i)
+	return i < len(text) && text[i] == '}' && skipSpace(text, i+1) == len(text)
 }
 
 func skipSpace(text []byte, i int) int {
@@ -154,102 +177,4 @@ func skipValue(text []byte, i int) int {
 		return giveUp
 	}
 	return len(text) - len(rest)
-}
-
-// decode reads the field's value into at.
-func (f *field) decode(text []byte, i int, at raw.Ref) int {
-	if i < len(text) && text[i] == 'n' {
-		return wordEnd(text, i, "null") // which changes nothing
-	}
-	switch f.kind {
-	case textKind:
-		return decodeText(text, i, raw.At[string](at))
-	case floatKind:
-		return f.decodeFloat(text, i, at)
-	case boolKind:
-		end := wordEnd(text, i, "true")
-		*raw.At[bool](at) = end != giveUp
-		return max(end, wordEnd(text, i, "false"))
-	case timeKind:
-		end := stringEnd(text, i)
-		if end == giveUp || raw.At[time.Time](at).UnmarshalJSON(text[i:end]) != nil {
-			return giveUp
-		}
-		return end
-	}
-	if !f.quoted {
-		return f.decodeInteger(text, i, at)
-	}
-	if wordEnd(text, i, `"`) == giveUp {
-		return giveUp
-	}
-	i = f.decodeInteger(text, i+1, at)
-	if i == giveUp {
-		return giveUp
-	}
-	return wordEnd(text, i, `"`)
-}
-
-func decodeText(text []byte, i int, into *string) int {
-	if end := stringEnd(text, i); end != giveUp {
-		*into = raw.String(text[i+1 : end-1])
-		return end
-	}
-	var unescaped string
-	rest, err := json.Parse(text[i:], &unescaped, json.DontCopyString)
-	if err != nil {
-		return giveUp
-	}
-	*into = unescaped
-	return len(text) - len(rest)
-}
-
-func (f *field) decodeFloat(text []byte, i int, at raw.Ref) int {
-	end := numberEnd(text, i)
-	if end == giveUp {
-		return giveUp
-	}
-	value, err := strconv.ParseFloat(raw.String(text[i:end]), 8*int(f.size))
-	switch {
-	case err != nil:
-		return giveUp
-	case f.size == 4:
-		*raw.At[float32](at) = float32(value)
-	default:
-		*raw.At[float64](at) = value
-	}
-	return end
-}
-
-func (f *field) decodeInteger(text []byte, i int, at raw.Ref) int {
-	const mostDigits = 19 // which cannot overflow 64 bits
-	negative := f.kind == signedKind && i < len(text) && text[i] == '-'
-	if negative {
-		i++
-	}
-	from, value := i, uint64(0)
-	for ; i < len(text) && text[i]-'0' < 10; i++ {
-		value = 10*value + uint64(text[i]-'0')
-	}
-	room := 8 * int(f.size)
-	if f.kind == signedKind {
-		room--
-	}
-	if i == from || i-from > mostDigits || text[from] == '0' && i > from+1 || bits.Len64(value) > room {
-		return giveUp
-	}
-	if negative {
-		value = -value
-	}
-	switch f.size {
-	case 1:
-		*raw.At[uint8](at) = uint8(value)
-	case 2:
-		*raw.At[uint16](at) = uint16(value)
-	case 4:
-		*raw.At[uint32](at) = uint32(value)
-	default:
-		*raw.At[uint64](at) = value
-	}
-	return i
 }
