@@ -88,7 +88,19 @@ type fields struct {
 	bad  bool
 }
 
+// number has a short way for the numbers of one or two bytes, which nearly all are.
 func (f *fields) number() int64 {
+	if f.at+2 <= len(f.data) {
+		first, second := int64(f.data[f.at]), int64(f.data[f.at+1])
+		if first < 0x80 {
+			f.at++
+			return unzigzag(first)
+		}
+		if second < 0x80 {
+			f.at += 2
+			return unzigzag(first&0x7f | second<<7)
+		}
+	}
 	n, size := binary.Varint(f.data[min(f.at, len(f.data)):])
 	if size <= 0 {
 		f.bad = true
@@ -97,6 +109,9 @@ func (f *fields) number() int64 {
 	f.at += size
 	return n
 }
+
+// unzigzag turns 0, 1, 2, 3 into 0, -1, 1, -2, and so on.
+func unzigzag(n int64) int64 { return n>>1 ^ -(n & 1) }
 
 // bytes returns nil for a negative length.
 func (f *fields) bytes() []byte {
