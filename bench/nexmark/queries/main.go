@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/millrace/millrace/bench/internal/profile"
 	"github.com/millrace/millrace/dstream"
 )
 
@@ -29,5 +30,10 @@ func run(interval time.Duration, number, file, out, checkpoint string) error {
 	}
 	job := dstream.NewContext(interval, dstream.WithCheckpoint(checkpoint))
 	query(dstream.ReadFile(job, file)).WriteTo(dstream.TextSink[string](out))
+	stopProfile, err := profile.Start()
+	if err != nil {
+		return err
+	}
+	defer stopProfile()
 	return job.Run(context.Background())
 }
