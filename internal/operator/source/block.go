@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/raw"
@@ -66,6 +67,9 @@ func (in *input) scan(t *engine.Task, pieces []piece, emit engine.Emit) error {
 			t.Origin.Partition = p.Span.Partition
 		}
 		t.Enter(in.Op)
+		// While a receiver has one core, the tasks take turns on the others. Otherwise one of them would bear
+		// all the delay, and the rest would idle at the end of the stage.
+		runtime.Gosched()
 		items, err := ahead.items(t.Context, i)
 		if err != nil {
 			return in.Op.Errorf("%w", err)
