@@ -3,6 +3,7 @@ package relation
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/clone"
@@ -37,6 +38,7 @@ type keeper struct {
 	detach  clone.Func
 	fresh   clone.Func // set if a step changes memory that an entry refers to
 	blames  bool       // each pair is one of the user's records, which may be set aside if its step panics
+	spare   sync.Pool  // of emptied drafts, which would otherwise grow from nothing in every batch
 }
 
 func newKeeper(c *graph.Context, s shape, entry *raw.Type) *keeper {
@@ -116,7 +118,7 @@ func (k *keeper) run(b *graph.Batch, pairs *engine.Data, stepOf func(p int) step
 	drafts := make([]*draft, k.Env.Parts())
 	at := func(p int) *draft {
 		if drafts[p] == nil {
-			drafts[p] = &draft{keeper: k, part: k.stored.Part(p), step: stepOf(p), places: table.NewMap(k.key, raw.TypeFor[struct{}]())}
+			drafts[p] = k.newDraft(p, stepOf(p))
 		}
 		return drafts[p]
 	}
@@ -126,6 +128,7 @@ func (k *keeper) run(b *graph.Batch, pairs *engine.Data, stepOf func(p int) step
 		Settle: func(p int, out *engine.Emitter) {
 			if drafts[p] != nil {
 				drafts[p].settle(out)
+				drafts[p].recycle()
 				drafts[p] = nil
 			}
 		},
@@ -142,6 +145,26 @@ func (k *keeper) run(b *graph.Batch, pairs *engine.Data, stepOf func(p int) step
 	deltas := work.Results()
 	b.Always(deltas.Prepare)
 	return deltas
+}
+
+func (k *keeper) newDraft(p int, s step) *draft {
+	d, ok := k.spare.Get().(*draft)
+	if !ok {
+		d = &draft{keeper: k, places: table.NewMap(k.key, raw.TypeFor[struct{}]())}
+	}
+	d.part, d.step = k.stored.Part(p), s
+	return d
+}
+
+// recycle offers d's memory to a later batch, unless this one has used little of it.
+func (d *draft) recycle() {
+	if d.deltas.Len < d.deltas.Cap/8 {
+		return
+	}
+	d.places.Reset()
+	d.entries.delta.Clear(d.deltas)
+	d.part, d.step, d.deltas = nil, nil, d.deltas.Emptied()
+	d.spare.Put(d)
 }
 
 // open sets d.indexes to the delta of each of keys. A new delta starts from what is stored.
