@@ -3,6 +3,7 @@ package state
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/millrace/millrace/internal/engine/keygroup"
 	"github.com/millrace/millrace/internal/engine/raw"
@@ -61,6 +62,9 @@ func (w *writer) add(hash uint64, key, value []byte) int {
 		return 0
 	}
 	start := len(w.entries)
+	if cap(w.entries)-start < len(key)+len(value) {
+		w.entries = slices.Grow(w.entries, start) // append alone would copy it five times over
+	}
 	if value == nil {
 		w.entries = journal.AppendDeletion(w.entries, key)
 	} else {
