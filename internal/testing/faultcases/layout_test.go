@@ -30,14 +30,21 @@ func TestRepartitionOfAnRDDKeepsTheOrderForState(t *testing.T) {
 func TestRowsWithoutAPartnerBelongToNoSourceOnAnyWorkers(t *testing.T) {
 	for _, workers := range []int{1, 3} {
 		p := streamtest.New(time.Second, dstream.WithWorkers(workers))
-		left := streamtest.Batches(p, []count{dstream.KV("a", 10)}, []count{dstream.KV("b", 11)}, []count{dstream.KV("c", 12)})
-		right := streamtest.Batches(p, []count{dstream.KV("x", 10)}, []count{dstream.KV("y", 50)})
+		// A pusher's records have an origin, which those of Batches lack.
+		left, toLeft := dstream.NewPush[count](p.Context())
+		right, toRight := dstream.NewPush[count](p.Context())
 		rows := dstream.MapValues(dstream.FullOuterJoin(left, right), func(j dstream.Joined[dstream.Optional[int], dstream.Optional[int]]) int {
 			return j.Left.Value + j.Right.Value
 		})
 		_, aside := eventtime.Assign(rows, second)
 		late := streamtest.Record(aside.Late())
-		require.NoError(t, errors.Join(p.Advance(3), p.Close()))
+		require.NoError(t, p.Start())
+		for i, key := range []string{"a", "b", "c"} {
+			require.NoError(t, toLeft.Push(t.Context(), dstream.KV(key, 10+i)))
+			require.NoError(t, toRight.Push(t.Context(), dstream.KV("x", []int{10, 50, 51}[i])))
+			require.NoError(t, p.Advance(1))
+		}
+		require.NoError(t, p.Close())
 		require.Equal(t, []count{dstream.KV("c", 12)}, late.Records(), "on %d workers", workers)
 	}
 }
