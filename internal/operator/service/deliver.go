@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/engine/raw"
@@ -45,17 +44,19 @@ func (d *deliverer) Build(b *graph.Batch) (*engine.Data, error) {
 		send := func(ctx context.Context, i int) error {
 			return d.send(ctx, prefix+strconv.Itoa(i), in.Type.At(rows, i))
 		}
-		var refused sync.Map // why, by index
+		reasons := make([]string, rows.Len) // of the rows that are refused
 		err = d.each(ctx, rows.Len, send, func(i int, err error) error {
 			if !d.Op.Tolerating() {
 				return fmt.Errorf("the row with the key %s%d: %w", prefix, i, err)
 			}
-			refused.Store(i, reasonOf(err))
+			reasons[i] = reasonOf(err)
 			return nil
 		})
 		reject := rejects.Begin(&engine.Task{}, 0)
-		for i, reason := range refused.Range {
-			reject.SetAside(in.Type.At(rows, i.(int)), reason.(string))
+		for i, reason := range reasons {
+			if reason != "" {
+				reject.SetAside(in.Type.At(rows, i), reason)
+			}
 		}
 		return err
 	}
