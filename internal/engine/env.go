@@ -45,9 +45,8 @@ type Env struct {
 	Fetchers func(op *Op, key *table.Key) [][]Fetcher
 	Room     *Room // likewise
 
-	legacy   atomic.Pointer[legacy] // see Within
-	ordering atomic.Bool            // see KeepingOrder
-	replying sync.Mutex             // held by AskHere, since a partition serves one task at a time
+	inherited atomic.Pointer[inheritance] // see Within
+	replying  sync.Mutex                  // held by AskHere, since a partition serves one task at a time
 
 	mu    sync.Mutex
 	round round

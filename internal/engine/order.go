@@ -107,14 +107,6 @@ func InOrder(op *Op, d *Data) *Data {
 	return route(op, withoutOrigin(d), []int{0}, Cargo{Type: d.Type}, &ranking{}, func(raw.Ref) int { return 0 })
 }
 
-// KeepingOrder calls f, in which a user's function builds on e's collections. If wanted, a Repartition that it makes
-// first puts the records in order, since ranks do not outlast it.
-func (e *Env) KeepingOrder(wanted bool, f func()) {
-	e.ordering.Store(wanted)
-	defer e.ordering.Store(false)
-	f()
-}
-
 // rankedRecord is a record of one of several lists.
 type rankedRecord struct {
 	rank        rank

@@ -35,28 +35,6 @@ func (op *Op) Tolerate(r *Rejects) { op.rejects.Store(r) }
 // Tolerating reports whether op sets records aside in the batch that is running.
 func (op *Op) Tolerating() bool { return op.rejects.Load() != nil }
 
-// legacy is the policy of the operators that are made after a point.
-type legacy struct {
-	after   uint64
-	rejects *Rejects
-}
-
-// Within calls f, in which a user's function makes operators of its own on e's collections. They take op's policy.
-func (e *Env) Within(op *Op, f func()) {
-	if op.Tolerating() {
-		e.legacy.Store(&legacy{opsMade.Load(), op.rejects.Load()})
-		defer e.legacy.Store(nil)
-	}
-	f()
-}
-
-// bequeath gives op the policy of the operator that it was made within, if any.
-func (e *Env) bequeath(op *Op) {
-	if l := e.legacy.Load(); l != nil && op.serial > l.after {
-		op.Tolerate(l.rejects)
-	}
-}
-
 // Rejecting returns where a stage that reads in sets records aside, or nil if the operator does not.
 // The stage must find them while it scans in.
 func (op *Op) Rejecting(in *Data) *RejectStage { return op.RejectingByKey(in, nil) }

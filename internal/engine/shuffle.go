@@ -223,7 +223,7 @@ func CheckPartitions(n int) error {
 
 // Repartition cuts d into n partitions of equal size, in the same order. Records keep their origins.
 func Repartition(op *Op, d *Data, n int) *Data {
-	if d.env.ordering.Load() {
+	if d.env.inheritsOrder() {
 		d = InOrder(op, d)
 	}
 	d, starts := numbered(op, Compact(d))

@@ -72,9 +72,7 @@ func (c *Context) EachPart(ctx context.Context, f func(p int)) error {
 
 // Within calls f, in which a user's function makes operators of its own. They take this one's policy, and keep
 // the order if a later operator needs that.
-func (c *Context) Within(f func()) {
-	c.Env.KeepingOrder(c.ordered, func() { c.Env.Within(c.Op, f) })
-}
+func (c *Context) Within(f func()) { c.Env.Within(c.Op, c.ordered, f) }
 
 // KeepingOrder is for an operator that puts records into partitions of its own. It returns d in the order
 // of its source if a later operator needs that, and otherwise as it is.

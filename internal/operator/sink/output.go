@@ -29,7 +29,7 @@ func Foreach(in *graph.Vertex, each func(context.Context, *engine.Data, time.Tim
 			d, err = engine.OnLeaderAlone(ctx, c.Op, d)
 		}
 		if err == nil && d != nil {
-			d.Env().Within(c.Op, func() { err = each(ctx, d, b.At()) })
+			d.Env().Within(c.Op, false, func() { err = each(ctx, d, b.At()) })
 		}
 		return err
 	})
