@@ -66,7 +66,7 @@ func parse(text string, row any) error {
 	if text != "" && text[0] != '{' && strings.Trim(text, spaces) == "null" {
 		return errors.New("json: the value is null")
 	}
-	if hasLongNumber(text) {
+	if hasLongNumber(text) || mayBeTooDeep(text) {
 		return parseSlowly(text, row)
 	}
 	rest, err := json.Parse(raw.Bytes(text), row, json.DontCopyString)
@@ -85,10 +85,21 @@ func parseSlowly(text string, row any) error {
 	switch {
 	case !ok:
 		return err
+	case strings.HasSuffix(syntax.Error(), "exceeded max depth"):
+		return fmt.Errorf("json: the value is nested more than %d deep, at byte %d", maxDepth, syntax.Offset)
 	case strings.HasPrefix(syntax.Error(), "unexpected end"):
 		return fmt.Errorf("json: %w; put each value whole on one line, with no array around them", err)
 	}
 	return fmt.Errorf("json: %w, at byte %d", err, syntax.Offset)
+}
+
+// maxDepth is how deep encoding/json lets values nest.
+const maxDepth = 10_000
+
+// mayBeTooDeep reports whether text has more brackets than that. It must then be kept from the fast parser,
+// which would recurse until the stack overflows.
+func mayBeTooDeep(text string) bool {
+	return len(text) > maxDepth && strings.Count(text, "[")+strings.Count(text, "{") > maxDepth
 }
 
 // hasLongNumber reports whether text has so many digits in a row that an integer might overflow 64 bits,

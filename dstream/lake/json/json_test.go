@@ -66,6 +66,27 @@ func TestParseNamesTheCause(t *testing.T) {
 	}
 }
 
+// The fast parser recurses without a limit, and a stack overflow ends the process whatever the policy.
+func TestDeepNestingIsAnError(t *testing.T) {
+	nested := func(key string, depth int) string {
+		return `{"id":1,"` + key + `":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}"
+	}
+	flat, general := parserFor[flatEvent](), parserFor[event]()
+	for _, key := range []string{"other", "user_id", "tags"} {
+		for _, text := range []string{nested(key, 10_001), nested(key, 1_000_000)[:1_000_000]} {
+			_, err := flat(text)
+			require.ErrorContains(t, err, "nested more than 10000 deep", key)
+			_, err = general(text)
+			require.ErrorContains(t, err, "nested more than 10000 deep", key)
+		}
+	}
+	for _, text := range []string{nested("other", 10_000), `{"other":[` + strings.Repeat("[],", 20_000) + `0],"id":1}`} {
+		row, err := flat(text)
+		require.NoError(t, err)
+		require.Equal(t, flatEvent{ID: 1}, row)
+	}
+}
+
 func TestDecodeFollowsThePolicy(t *testing.T) {
 	p := streamtest.New(time.Second)
 	lines := streamtest.Batches(p, []string{`{"id":1}`, " ", `{"id":2} {"id":3}`, "null"})

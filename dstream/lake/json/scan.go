@@ -16,6 +16,9 @@ const giveUp = -1
 
 // decode fills the struct at row, and reports whether it could. If not, it may have set some fields.
 func (p *flat) decode(text []byte, row raw.Ref) bool {
+	if mayBeTooDeep(raw.String(text)) {
+		return false
+	}
 	i := 0
 	if usual := p.usual.Load(); usual != nil {
 		i = usual.follow(text, row)
