@@ -13,7 +13,8 @@ import (
 // slowdowns are the ways in which a job whose batches complete can fall short. The first that holds is
 // the verdict, so a cause comes before what it leads to.
 var slowdowns = []func(dstream.Status, trend) (verdict, bool){
-	failingSource, longBatches, someLongBatches, smallBudget, lateBatches, refusingSource, waitingJoin, heldWatermark, laggingSource,
+	failingSource, longBatches, someLongBatches, smallBudget, lateBatches, refusingSource, waitingJoin, heldWatermark,
+	lateRecords, laggingSource,
 }
 
 func timing(s dstream.Status, t trend) string {
@@ -100,15 +101,33 @@ func heldWatermark(s dstream.Status, t trend) (verdict, bool) {
 		if held < max(trendSpan, trendBatches*s.Interval) || op.HeldBy == "" {
 			continue
 		}
-		holder := op.HeldBy
+		holder, why := op.HeldBy, "though other partitions have later records. No window closes until it does."
 		if op.HeldByPartition != "" {
 			holder = "partition " + op.HeldByPartition + " of " + holder
+		} else if deliversFromBehind(s, t, holder) {
+			why = "so no window closes. The source delivers records, but counts as behind; one of your own does until it calls SetLags."
 		}
-		return verdict{slowed, "Event time waits for " + holder, fmt.Sprintf(
-			"The watermark of %s has not moved for %v, though other partitions have later records. No window closes until it does.",
-			op.Name, held.Round(time.Second)), op.HeldBy}, true
+		return verdict{slowed, "Event time waits for " + holder,
+			fmt.Sprintf("The watermark of %s has not moved for %v, %s", op.Name, held.Round(time.Second), why), op.HeldBy}, true
 	}
 	return verdict{}, false
+}
+
+func deliversFromBehind(s dstream.Status, t trend, source string) bool {
+	at := slices.IndexFunc(s.Operators, func(op dstream.OperatorStatus) bool { return op.Name == source })
+	return at >= 0 && s.Operators[at].Lag > 0 && t.operators[at].rate > 0
+}
+
+// lateRecords finds a watermark that has left the records behind, as after one with a time far ahead.
+func lateRecords(s dstream.Status, t trend) (verdict, bool) {
+	const fewest = 10 // in a quiet stream, a straggler or two can be the majority
+	at := slices.IndexFunc(t.operators, func(op operatorTrend) bool { return op.late >= fewest })
+	if at < 0 {
+		return verdict{}, false
+	}
+	name := s.Operators[at].Name
+	return verdict{slowed, "Most records are late at " + name, fmt.Sprintf("%s recent records were behind the watermark, and were set aside. "+
+		"A record with a time far ahead may have moved it; see WithMaxAhead and WithLateness.", humanize.Comma(t.operators[at].late)), name}, true
 }
 
 func laggingSource(s dstream.Status, t trend) (verdict, bool) {

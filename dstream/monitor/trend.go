@@ -71,6 +71,7 @@ type operatorTrend struct {
 	lagging bool          // its lag is growing
 	silent  bool          // it has had a lag throughout, and delivered nothing
 	refused int64         // pushes
+	late    int64         // records, if they are most of what it took in
 	held    time.Duration // for how long its watermark has stood still behind a partition
 }
 
@@ -99,6 +100,9 @@ func (h *history) trend(now dstream.Status) trend {
 		own.lagging, own.refused = h.lagging(i), growth(before.Measures, now.Operators[i].Measures, "refused_pushes")
 		// On a cluster the lag is that of all nodes, so only the input of all says that nothing came.
 		own.silent = h.behindThroughout(i) && (t.records == 0 || records == 0 && len(now.Nodes) <= 1)
+		if late := op.Late - before.Late; late > records/2 {
+			own.late = late
+		}
 		if mark, ok := h.marks[op.Name]; ok {
 			own.held = last.time.Sub(mark.since)
 		}

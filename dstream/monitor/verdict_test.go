@@ -61,6 +61,16 @@ func TestVerdictNamesTheCause(t *testing.T) {
 			}
 		}
 	}
+	// losing has the output take so many records in each batch, of which some are late.
+	losing := func(late, of int64) func(*script) {
+		return func(s *script) {
+			for range 5 {
+				s.status.Operators[1].Late += late
+				s.status.Operators[1].Records += of
+				s.batches(1, second, ms, 1)
+			}
+		}
+	}
 	for _, c := range []struct {
 		want string
 		then func(*script)
@@ -77,6 +87,9 @@ func TestVerdictNamesTheCause(t *testing.T) {
 		{"Event time waits for partition 7 of in", holding(0, time.Minute)},
 		{"Keeping up", holding(second, time.Minute)},
 		{"Keeping up", holding(0, 30*ms)},
+		{"Most records are late at out", losing(9, 10)},
+		{"Keeping up", losing(40, 100)},
+		{"Keeping up", losing(1, 1)},
 		{"Holding records at out", func(s *script) {
 			s.status.Operators[1].Measures = []dstream.Measure{{Name: "waiting_for_table", Value: 1}}
 		}},
@@ -96,6 +109,17 @@ func TestVerdictNamesTheCause(t *testing.T) {
 		c.then(s)
 		assert.Equal(t, c.want, judge(s.status, s.trend(s.status)).Summary)
 	}
+}
+
+func TestASourceThatHasNamedNoPartitionsIsNotSaidToTrailOthers(t *testing.T) {
+	s := newScript(time.Second)
+	s.status.Operators[0].Lag = 1
+	s.status.Operators[1].HeldBy, s.status.Operators[1].Unheld = "in", s.status.Time
+	s.batches(15, time.Second, time.Millisecond, 1)
+	v := judge(s.status, s.trend(s.status))
+	assert.Equal(t, "Event time waits for in", v.Summary)
+	assert.Contains(t, v.Detail, "SetLags")
+	assert.NotContains(t, v.Detail, "other partitions")
 }
 
 func TestHistoryIsBoundedAndKeepsOneSlowBatchAmongMany(t *testing.T) {
