@@ -17,8 +17,10 @@ var (
 	urlUser = regexp.MustCompile(`(://)[^\s:/?@"]+@`)
 	// user:password@host without a scheme, as in MySQL's DSNs.
 	barePassword = regexp.MustCompile(`([\w.-]+:)([^/\\].*)(@[\w(\[/])`)
-	word         = regexp.MustCompile(`[^\s"]+`)
-	setting      = regexp.MustCompile(`(?i)(` +
+	// Before MySQL's name of a protocol, the password may have spaces too.
+	spacedPassword = regexp.MustCompile(`([\w.-]+:)\S+(?: [^\s:]*)+(@(?:tcp[46]?|unix)\()`)
+	word           = regexp.MustCompile(`[^\s"]+`)
+	setting        = regexp.MustCompile(`(?i)(` +
 		`[\w.-]*(?:password|passwd|passphrase|pwd|secret|token|credentials?|signature|(?:api|access|account|private|secret)[_-]?key(?:[_-]?id)?) ?= ?` +
 		`|[?&;](?:key|sig|pass|auth|authorization|jwt|code)=` +
 		`)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\{[^}]*\}|[^\s&"]+)`)
@@ -32,6 +34,7 @@ func Text(s string) string {
 	}
 	if strings.Contains(s, "@") {
 		s = urlUser.ReplaceAllString(s, "${1}"+Mask+"@")
+		s = spacedPassword.ReplaceAllString(s, "${1}"+Mask+"${2}")
 		s = word.ReplaceAllStringFunc(s, maskDSN)
 	}
 	return s

@@ -29,6 +29,8 @@ func TestTextMasksCredentials(t *testing.T) {
 		"pg://ann:12345@db pg://ann:99999/a@db pg://ann:12#a@db":  "pg://ann:xxxxx@db pg://ann:xxxxx@db pg://ann:xxxxx@db",
 		`{"url":"pg://ann:pw@db","by":"bob@example.com"}`:         `{"url":"pg://ann:xxxxx@db","by":"bob@example.com"}`,
 		"nats://s3cr3t@nats:4222":                                 "nats://xxxxx@nats:4222",
+		"at 10:30 open ann:hun ter 2@tcp(db)/app":                 "at 10:30 open ann:xxxxx@tcp(db)/app",
+		"at 10:30 open ann:hunter2@unix(/db)/app":                 "at 10:30 open ann:xxxxx@unix(/db)/app",
 		"ann:hunter2@tcp(db:3306)/app":                            "ann:xxxxx@tcp(db:3306)/app",
 		"host=db password=hunter2 user=ann":                       "host=db password=xxxxx user=ann",
 		`host=db password = 'two \' words' user=ann`:              "host=db password = xxxxx user=ann",
