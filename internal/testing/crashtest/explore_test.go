@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -177,6 +178,12 @@ func (f fault) explore(seed uint64, step int, wrap func(*vfstest.Mem) vfs.FS) (t
 func soundDisk(disk *vfstest.Mem) vfs.FS { return disk }
 
 func exploreEveryFault(t *testing.T, seed uint64, step int, faults ...fault) {
+	// Thousands of processes leave garbage and little else, so by default a third of the time would go to collecting.
+	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(256<<20)
+	t.Cleanup(func() {
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(limit)
+	})
 	for _, f := range faults {
 		t.Run(f.name, func(t *testing.T) {
 			t.Parallel()
