@@ -74,11 +74,13 @@ func (s *store) Roll(ctx context.Context, turn dstream.Turn, open []ticket) (rea
 }
 
 // isDue reports whether it is time to roll. All workers see one watermark, so all that have rows of a
-// partition roll in the batch that marks it complete.
+// partition roll in the batch that marks it complete. They share the times of their rolls by age too,
+// since a batch waits for its slowest worker.
 func (s *store) isDue(turn dstream.Turn, open []ticket) bool {
 	pieces, sizes := 0, map[string]int64{}
+	lastMultiple := turn.Time.Truncate(s.rollAge)
 	for _, t := range open {
-		if passed(turn, t.Due) || t.Segment != "" && (turn.Last || turn.Time.Sub(time.UnixMilli(t.Time)) >= s.rollAge) {
+		if passed(turn, t.Due) || t.Segment != "" && (turn.Last || time.UnixMilli(t.Time).Before(lastMultiple)) {
 			return true
 		}
 		pieces += t.Pieces

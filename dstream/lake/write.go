@@ -23,8 +23,9 @@ type Output[T any] struct {
 	// Partition puts each row in a folder for each of these, one inside the other. By default all files
 	// lie at the place's root.
 	Partition []Partition[T]
-	// A worker finishes its open files when the oldest has reached RollAge in batch time, by default a
-	// minute, or the largest has RollSize bytes before compression, by default 128 MiB and at most 2 GiB.
+	// All workers finish their open files when batch time reaches a multiple of RollAge, by default a minute.
+	// A worker does so sooner if its largest has RollSize bytes before compression, by default 128 MiB and
+	// at most 2 GiB.
 	RollAge  time.Duration
 	RollSize int64
 	// MarkComplete puts an empty file _SUCCESS in a partition once the watermark has passed its end and

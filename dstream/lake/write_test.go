@@ -77,7 +77,7 @@ func TestMemoryKeepsTheContract(t *testing.T) { laketest.CheckPlace(t, memory())
 func TestARestartGoesOnWithTheOpenFile(t *testing.T) {
 	p, place := durable(), lake.Dir(t.TempDir())
 	rows := streamtest.Batches(p, []string{"1"}, []string{"2"}, []string{"3"}, []string{"4"}, []string{"5"})
-	lake.Write(rows, output{Place: place, Format: lake.Lines(), RollAge: 3 * time.Second})
+	lake.Write(rows, output{Place: place, Format: lake.Lines(), RollAge: 4 * time.Second})
 	require.NoError(t, errors.Join(p.Run(1), p.CrashInBatch(), p.Advance(1)))
 	require.Empty(t, contents(t, place))
 	require.NoError(t, p.Advance(2))
@@ -85,6 +85,20 @@ func TestARestartGoesOnWithTheOpenFile(t *testing.T) {
 	require.NoError(t, p.Close())
 	require.Equal(t, map[string][]string{".": {"1\n2\n3\n4\n", "5\n"}}, contents(t, place))
 	require.Equal(t, []string{"_staging/output=WriteInTwoPhases/ledger"}, staged(t, place, ""))
+}
+
+// Workers that rolled in different batches would each make all the others wait.
+func TestFilesRollInTheSameBatchWheneverTheyWereOpened(t *testing.T) {
+	for quiet := range 3 {
+		p, place := durable(), memory()
+		rows := streamtest.Batches(p, append(make([][]string, quiet), []string{"row"})...)
+		lake.Write(rows, output{Place: place, Format: lake.Lines(), RollAge: 4 * time.Second})
+		require.NoError(t, p.Advance(3))
+		require.Empty(t, contents(t, place))
+		require.NoError(t, p.Advance(1))
+		require.Equal(t, map[string][]string{".": {"row\n"}}, contents(t, place), "opened after %d batches", quiet)
+		require.NoError(t, p.Close())
+	}
 }
 
 func TestFilesRollBySize(t *testing.T) {
@@ -347,7 +361,7 @@ func TestWriteRefusesWhatWouldLoseOrRepeatRows(t *testing.T) {
 func TestARestoredJobTakesOverOnlyWhereNothingIsRepeated(t *testing.T) {
 	deploy := func(p *streamtest.Pipeline, place lake.Place) *streamtest.Pipeline {
 		rows := streamtest.Batches(p, []string{"1"}, []string{"2"}, []string{"3"}, []string{"4"})
-		lake.Write(rows, output{Place: place, Format: lake.Lines(), RollAge: 2 * time.Second})
+		lake.Write(rows, output{Place: place, Format: lake.Lines(), RollAge: 3 * time.Second})
 		return p
 	}
 	saved, place := &memstore.Store{}, memory()
@@ -386,7 +400,7 @@ func TestAJobStopsCommittingOnceAnotherHasItsPlace(t *testing.T) {
 func TestTheStatusShowsOpenFiles(t *testing.T) {
 	p, place := durable(), memory()
 	rows := streamtest.Batches(p, []string{"a", "b"}, []string{"b", "c"})
-	lake.Write(rows, output{Place: place, Format: lake.Lines(), Partition: byText(itself), RollAge: 3 * time.Second})
+	lake.Write(rows, output{Place: place, Format: lake.Lines(), Partition: byText(itself), RollAge: 4 * time.Second})
 	listener := p.Context().Listen(nil)
 	expect := func(files int64) {
 		var size int64
